@@ -1,10 +1,12 @@
-"""The size past which an operation refuses to build a graph."""
+"""The size past which an operation refuses to build a graph, and other limits that many parts share."""
 
 from numbers import Real
 
 from gtn.errors import GTNError
 
 LARGEST_INDEX = 2**31 - 2
+MOST_NESTING = 40
+"""Of lists and mappings in recipes and saved graphs, and of groups in patterns."""
 
 _max_arcs = 100_000_000
 

@@ -144,23 +144,24 @@ class Conll(Format):
     def _sentences(
         self, blocks: list[list[Row]], path: Path, name: str, tagged: bool
     ) -> Iterator[tuple[str, Sentence, str]]:
-        if not blocks:
-            return
         word, tag, named = self.word, self.tag, self.columns
         if is_conllu(blocks):
             word, tag, named = 2, tag or "upos", {column: number for number, column in enumerate(_CONLLU, 1)}
             is_word = re.compile(r"(?!#|\d+[-.]\d)").match
             blocks = list(filter(None, ([row for row in rows if is_word(row[1][0])] for rows in blocks)))
+        if not blocks:
+            return
         if isinstance(tag, str) and tag not in named:
             raise GTNError(f"{path} has no column named {tag!r}. {did_you_mean(tag, named)}")
         width = _usual_width(blocks)
         blocks = list(filter(None, (_without_titles(rows, width) for rows in blocks)))
-        word = word or (2 if width > 1 and _is_numbered(blocks) else 1)
+        if not word and (word := 2 if width > 1 and _is_numbered(blocks) else 1) == 2 and 2 in named.values():
+            named = {column: number + 1 for column, number in named.items()}  # They were counted from the word.
         tag = named[tag] if isinstance(tag, str) else tag or width
         if word > width or (tagged and (tag > width or tag == word)):
             raise GTNError(
                 f"{path} has too few columns: {width}. Put a tab or a space between each word and its tag, "
-                "or set data.format.word and data.format.tag."
+                "not a comma or a semicolon, or set data.format.word and data.format.tag."
             )
         if all(_NO_WORD.fullmatch(cell) for rows in blocks for _, cells in rows for cell in cells[word - 1 : word]):
             raise GTNError(f"Column {word} of {path} holds no words. Set data.format.word and data.format.tag.")
@@ -171,7 +172,8 @@ class Conll(Format):
         for rows in blocks:
             cells = columns_of(rows, path, width)
             sentence = Sentence(cells[word - 1], {column: cells[number - 1] for column, number in named.items()})
-            if len((text := " ".join(cells[tag - 1]) if tagged else "").split()) != tagged * len(rows):
+            text = " ".join(tags := cells[tag - 1] if tagged else ())
+            if tuple(text.split()) != tags:
                 line = next(line for line, row in rows if len(row[tag - 1].split()) != 1)
                 raise GTNError(f"{path}:{line}: the tag is empty or holds a space. Write one word, or ? if unknown.")
             yield f"{name}:{rows[0][0]}", sentence, text

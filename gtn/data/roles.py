@@ -11,7 +11,10 @@ from gtn.data.samples import Dataset, Format
 from gtn.data.sentences import Sentence
 from gtn.errors import GTNError
 
-_BRACKETS = re.compile(r"((?:\([^()*]+)*)\*(?:[^()*]*\))*")
+DEEPEST = 200
+"""Brackets within brackets."""
+
+_BRACKETS = re.compile(r"((?:\([^()*\s]+)*)\*(?:[^()*]*\))*")
 _ROLESET = re.compile(r"[^\W\d].*\.(\d\d|LV)")
 
 
@@ -21,6 +24,8 @@ def constituents(cells: Sequence[str]) -> list[tuple[str, int, int]]:
     for position, cell in enumerate(cells):
         if cell != "*":
             opened += [(label, position) for label in cell.partition("*")[0].split("(")[1:]]
+            if len(opened) > DEEPEST:
+                raise GTNError(f"over {DEEPEST} brackets are open at once. Close each where its phrase ends.")
             if (closed := cell.count(")")) > len(opened):
                 raise GTNError(f"the bracket in {cell!r} was never opened.")
             found += [(*opened.pop(), position + 1) for _ in range(closed)]
@@ -64,7 +69,7 @@ class Roles(Format):
         for number, column in enumerate(cells[word:], word + 1):
             is_role = any("(V*" in cell for cell in column)
             try:
-                if stray := next((cell for cell in column if cell != "*" and not _BRACKETS.fullmatch(cell)), None):
+                if stray := next((c for c in column if c not in ("*", "") and not _BRACKETS.fullmatch(c)), None):
                     if is_role:
                         raise GTNError(f"{stray!r} is not like *, (ARG0* or *).")
                 elif is_role:

@@ -4,6 +4,7 @@ import json
 import os
 import zlib
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from gtn.atomic import write_atomically
 from gtn.backends import NUMPY, backend_of, to_numpy
 from gtn.errors import GTNError
 from gtn.graph import Graph, require_graph
+from gtn.limits import MOST_NESTING, check_size
 from gtn.symbols import Symbols
 
 _FORMAT, _VERSION = "gtn-graph", 1
@@ -21,13 +23,14 @@ _FIELDS = (
     *("src", "dst", "ilabels", "olabels", "scores", "start", "accept", "num_nodes"),
     *("isymbols", "osymbols", "attrs", "context"),
 )
+_MOST_IDLE_NODES = 10_000_000
 
 Tensors = dict[str, np.ndarray]
 
 
 def save(g: Graph, path: str | os.PathLike[str]) -> None:
     """Writes all of `g`, or raises and leaves `path` as it was. Backend arrays keep only values."""
-    require_graph(g, "save")
+    _check_nodes(require_graph(g, "save"))
     tensors: Tensors = {}
     description = json.dumps({field: _encode(getattr(g, field), field, tensors) for field in _FIELDS})
     metadata = {"format": _FORMAT, "version": str(_VERSION), "graph": description}
@@ -45,7 +48,9 @@ def load(path: str | os.PathLike[str]) -> Graph:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except OSError as error:
         raise GTNError(f"{path} cannot be read: {error}.") from error
-    except (safetensors.SafetensorError, TypeError, AttributeError) as error:
+    except GTNError:
+        raise
+    except (safetensors.SafetensorError, ValueError, TypeError, AttributeError) as error:
         raise GTNError(
             f"{path} is damaged or was not written by gtn.save ({error}). "
             "Text formats are read by gtn.read_openfst, gtn.read_slf and gtn.read_kaldi."
@@ -54,9 +59,19 @@ def load(path: str | os.PathLike[str]) -> Graph:
         if metadata["crc32"] != checksum(metadata["graph"], tensors):
             raise ValueError("its checksum is wrong")
         description = json.loads(metadata["graph"])
-        return Graph(**{field: _decode(description[field], tensors) for field in _FIELDS})
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        return _check_nodes(Graph(**{field: _decode(description[field], tensors) for field in _FIELDS}))
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError, np.ma.MaskError) as error:
         raise GTNError(f"{path} cannot be loaded, and may be damaged: {str(error).rstrip('.')}.") from error
+
+
+def _check_nodes(graph: Graph) -> Graph:
+    """A node costs nothing in the file, but memory in every query."""
+    if graph.num_nodes > 2 * graph.num_arcs + _MOST_IDLE_NODES:
+        raise GTNError(
+            f"A saved graph may have two nodes an arc and {_MOST_IDLE_NODES:,} more, and this has "
+            f"{graph.num_nodes:,}. Drop the idle ones with gtn.connect."
+        )
+    return graph
 
 
 def _check_format(metadata: dict[str, str], path: str | os.PathLike[str]) -> None:
@@ -74,27 +89,30 @@ def checksum(description: str, tensors: Tensors) -> str:
     return f"{crc:08x}"
 
 
-def _encode(value: Any, where: str, tensors: Tensors) -> Any:
+def _encode(value: Any, where: str, tensors: Tensors, depth: int = 0) -> Any:
     """JSON for `value`. Each JSON object in it is {kind: contents}. Arrays go into `tensors`."""
+    if depth > MOST_NESTING:
+        raise GTNError(f"The graph's {where} cannot be saved: values may nest {MOST_NESTING} levels deep.")
+    encode = partial(_encode, tensors=tensors, depth=depth + 1)
     if isinstance(value, np.generic):
-        return {"scalar": _encode(np.asarray(value), where, tensors)}
+        return {"scalar": encode(np.asarray(value), where)}
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, Symbols):
         return {"symbols": [list(value), value.separator]}
     if isinstance(value, list | tuple):
-        items = [_encode(item, f"{where}[{index}]", tensors) for index, item in enumerate(value)]
+        items = [encode(item, f"{where}[{index}]") for index, item in enumerate(value)]
         return items if isinstance(value, list) else {"tuple": items}
     if isinstance(value, Mapping):
-        pairs = [[_encode(part, f"{where}[{key!r}]", tensors) for part in (key, value[key])] for key in value]
+        pairs = [[encode(part, f"{where}[{key!r}]") for part in (key, value[key])] for key in value]
         return {"dict": pairs}
     if np.ma.isMaskedArray(value):
-        return {"masked": _encode([value.data, np.ma.getmaskarray(value)], where, tensors)}
+        return {"masked": encode([value.data, np.ma.getmaskarray(value)], where)}
     if isinstance(value, np.ndarray) or backend_of(value) is not NUMPY:
         array = to_numpy(value)
         if array.dtype.kind in "OU":
             kind = "objects" if array.dtype.kind == "O" else "texts"
-            return {kind: [_encode(array.ravel().tolist(), where, tensors), array.shape]}
+            return {kind: [encode(array.ravel().tolist(), where), array.shape]}
         if array.dtype.kind in "biuf" and array.dtype.itemsize <= 8:
             name = where if where in _FIELDS else str(len(tensors))
             tensors[name] = np.asarray(array, array.dtype.newbyteorder("="), order="C")
@@ -110,7 +128,7 @@ def _decode(value: Any, tensors: Tensors) -> Any:
         case list():
             return [_decode(item, tensors) for item in value]
         case {"array": name}:
-            return tensors[name]
+            return tensors.pop(name)  # Each use makes a copy, so there is only one.
         case {"scalar": array}:
             return _decode(array, tensors)[()]
         case {"symbols": [names, str(separator)]}:
@@ -119,9 +137,11 @@ def _decode(value: Any, tensors: Tensors) -> Any:
             return tuple(_decode(items, tensors))
         case {"dict": pairs}:
             return dict(_decode(pairs, tensors))
-        case {"masked": data_and_mask}:
-            return np.ma.masked_array(*_decode(data_and_mask, tensors))
-        case {"texts": [items, shape]}:
+        case {"masked": [{**data}, {"array": mask}]}:
+            return np.ma.masked_array(_decode(data, tensors), tensors.pop(mask))
+        case {"texts": [list(items), shape]} if all(isinstance(item, str) for item in items):
+            padded = len(items) * max(map(len, items), default=0)
+            check_size(padded, "An array of texts", "Save it with dtype=object", unit="characters")
             return np.array(items, str).reshape(shape)
         case {"objects": [items, shape]}:
             return np.fromiter(_decode(items, tensors), object).reshape(shape)

@@ -14,7 +14,7 @@ from gtn.symbols import EPS
 from gtn.textfile import numbered_lines
 
 _NO_WORD = "!NULL"
-_FIELD = re.compile(r"""\s*(\w+)=(?:"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'|((?:\\.|\S)*+))(?=\s|$)""")
+_FIELD = re.compile(r"""\s*(\w+)=(?:"((?:\\.|[^"\\])*+)"|'((?:\\.|[^'\\])*+)'|((?:\\.|\S)*+))(?=\s|$)""")
 _ESCAPE = re.compile(rb"\\(?:([0-3][0-7][0-7])|(.))")
 _SHORT_NAMES = {
     "UTTERANCE": "U",

@@ -19,7 +19,7 @@ _EPSILON_NAMES = ("<eps>", "<epsilon>")
 _FIELD = re.compile(r"[^ \t]+")
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
 _NEEDS_ESCAPE = re.compile(r"[\s\0\ufeff]|<(?=U\+)|^<(?=eps(ilon)?>\Z)")
-_ESCAPE = re.compile(r"<U\+([0-9A-F]{4})?>")
+_ESCAPE = re.compile(r"<U\+(?!D[89A-F])([0-9A-F]{4})?>")  # Surrogates are no characters.
 _FEW_NODES = 100_000
 
 

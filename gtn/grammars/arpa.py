@@ -18,6 +18,8 @@ from gtn.graph import Graph
 from gtn.textfile import numbered_lines
 
 _LN_10 = math.log(10)
+_HIGHEST_ORDER = 100
+_LARGEST = 1e30  # No sum of such scores overflows.
 _COUNT = re.compile(r"\s*ngram\s+(\d{1,9})\s*=\s*(\d{1,18})\s*", re.IGNORECASE)
 _SECTION = re.compile(r"\s*\\(?:(\d{1,9})-grams:|end\\)\s*", re.IGNORECASE)
 _FIELD = re.compile(r"[^ \t]+")  # str.split would also cut words at no-break and ideographic spaces.
@@ -90,6 +92,8 @@ class _Reader:
             if mark == "\\data\\":
                 promised = {}
             elif (count := _COUNT.fullmatch(line)) and int(count[1]):
+                if int(count[1]) > _HIGHEST_ORDER:
+                    raise GTNError(f"{self._path}:{number}: the order may be at most {_HIGHEST_ORDER}. Lower it.")
                 promised[int(count[1])] = number, int(count[2])
             elif mark == "\\1-grams:" and 1 in promised:
                 return promised
@@ -106,7 +110,7 @@ class _Reader:
             try:
                 score = float(fields[0])
                 backoff = float(fields.pop()) if len(fields) == order + 2 else 0.0
-                if len(fields) != order + 1 or not score + backoff < math.inf:
+                if len(fields) != order + 1 or not (score < _LARGEST and backoff < _LARGEST):
                     raise ValueError
                 self._tape.extend(map(label_of, fields[1:]))
             except KeyError as error:

@@ -4,6 +4,7 @@ Scalars stay text here. Whether `007` or `no` is a number, a truth value or a wo
 the type of the option that receives it. Nothing is ever constructed from a tag, so no code can run.
 """
 
+import itertools
 import json
 import os
 import re
@@ -16,11 +17,11 @@ from typing import Any, Self
 import yaml
 
 from gtn.errors import GTNError, did_you_mean
+from gtn.limits import MOST_NESTING
 
 MAX_CHARACTERS = 1_000_000
-MAX_DEPTH = 40
 MAX_VALUES = 100_000
-"""Counted with every alias written out."""
+"""Counted with every alias written out. A text counts once more for each 100 characters."""
 
 OVERRIDE = "the override"
 """How the place of a value from the command line begins."""
@@ -29,6 +30,7 @@ WIRING = ("name", "inputs")
 """The keys that may stand beside a stage's transformer."""
 
 _NULLS = ("", "~", "null", "Null", "NULL")
+_NO_CHARACTER = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # The surrogates between stand for bytes of file names.
 _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
@@ -62,6 +64,11 @@ class Node:
     def holding(self, value: "str | list[Node] | dict[str, Node]") -> "Node":
         """Another value at the same place."""
         return Node(value, self.place, self.folder)
+
+    def holding_text(self, text: str, quoted: bool) -> "Node":
+        if found := _NO_CHARACTER.search(text):
+            raise self.error(f"{found[0]!r} is not a character that a recipe may hold. Remove it.")
+        return Node(text, self.place, self.folder, quoted)
 
     def edited(self, keys: tuple[str, ...], new: Self) -> Self:
         return replace(self, edits=(*self.edits, (keys, new))) if keys else new
@@ -104,7 +111,7 @@ class _Composer:
     """Builds nodes from the parser's events, within the limits above."""
 
     def __init__(self, text: str, name: str, folder: Path, numbered: bool) -> None:
-        self._events: Iterator[Any] = yaml.parse(text, yaml.SafeLoader)
+        self._events = _events(text)
         self._name, self._folder, self._numbered = name, folder, numbered
         self._anchors: dict[str, tuple[Node, int, int]] = {}
         self._count = self._deepest = 0
@@ -130,9 +137,9 @@ class _Composer:
         if event.tag:
             raise node.error(f"a recipe takes no YAML tags, such as {event.tag!r}. If it is text, quote it.")
         count, deepest, self._deepest = self._count, self._deepest, depth
-        self._spend(node, 1, depth)
+        self._spend(node, 1 + len(getattr(event, "value", "")) // 100, depth)
         if isinstance(event, yaml.ScalarEvent):
-            node = replace(node, value=event.value, quoted=bool(event.style))
+            node = node.holding_text(event.value, quoted=bool(event.style))
         elif isinstance(event, yaml.SequenceStartEvent):
             node = node.holding(list(self._children(depth + 1)))
         else:
@@ -160,10 +167,22 @@ class _Composer:
     def _spend(self, node: Node, count: int, depth: int) -> None:
         self._count += count
         self._deepest = max(self._deepest, depth)
-        if self._count > MAX_VALUES:
-            raise node.error(f"a recipe may hold {MAX_VALUES:,} values, with its aliases written out.")
-        if depth > MAX_DEPTH:
-            raise node.error(f"a recipe may nest {MAX_DEPTH} levels deep.")
+        _check_limits(node, self._count, depth)
+
+
+def _events(text: str) -> Iterator[Any]:
+    loader = yaml.SafeLoader(text)
+    try:
+        yield from iter(loader.get_event, None)
+    except (ValueError, OverflowError) as error:  # PyYAML converts the numbers in escapes and directives unchecked.
+        raise yaml.MarkedYAMLError(problem="a number is out of range", problem_mark=loader.get_mark()) from error
+
+
+def _check_limits(node: Node, count: int, depth: int) -> None:
+    if count > MAX_VALUES:
+        raise node.error(f"a recipe may hold {MAX_VALUES:,} values, with its aliases written out.")
+    if depth > MOST_NESTING:
+        raise node.error(f"a recipe may nest {MOST_NESTING} levels deep.")
 
 
 def read_document(file: Path, name: str) -> Node:
@@ -201,18 +220,21 @@ def without_folders(plain: Any) -> Any:
     return os.path.basename(plain) if isinstance(plain, str) and os.path.isabs(plain) else plain
 
 
-def from_python(value: Any, depth: int = 0) -> Node:
+def from_python(recipe: Any) -> Node:
     """A recipe that was given as dicts and lists."""
-    node = Node("", "the recipe", Path.cwd())
-    if depth > MAX_DEPTH:
-        raise node.error(f"a recipe may nest {MAX_DEPTH} levels deep.")
-    if isinstance(value, Mapping):
-        return node.holding({str(key): from_python(entry, depth + 1) for key, entry in value.items()})
-    if isinstance(value, list | tuple):
-        return node.holding([from_python(item, depth + 1) for item in value])
-    if value is None or isinstance(value, int | float):
-        return node.holding(json.dumps(value))
-    return replace(node, value=str(value), quoted=True)
+    top, counter = Node("", "the recipe", Path.cwd()), itertools.count(1)
+
+    def node_of(value: Any, depth: int) -> Node:
+        _check_limits(top, next(counter), depth)
+        if isinstance(value, Mapping):
+            return top.holding({str(key): node_of(entry, depth + 1) for key, entry in value.items()})
+        if isinstance(value, list | tuple):
+            return top.holding([node_of(item, depth + 1) for item in value])
+        if value is None or isinstance(value, int | float):
+            return top.holding(json.dumps(value))
+        return top.holding_text(str(value), quoted=True)
+
+    return node_of(recipe, 0)
 
 
 def parse_override(override: str) -> tuple[tuple[str, ...], Node]:
@@ -222,9 +244,9 @@ def parse_override(override: str) -> tuple[tuple[str, ...], Node]:
     keys = tuple(re.sub(r"\[(\w+)\]", r".\1", path.strip()).split("."))
     if not equals or not all(keys):
         raise GTNError(f"{place} must have the form key=value, such as train.epochs=1.")
-    if len(keys) > MAX_DEPTH:
-        raise GTNError(f"{place}: a recipe may nest {MAX_DEPTH} levels deep.")
-    node = Node(text.strip(), place, Path.cwd())
+    if len(keys) > MOST_NESTING:
+        raise GTNError(f"{place}: a recipe may nest {MOST_NESTING} levels deep.")
+    node = Node("", place, Path.cwd()).holding_text(text.strip(), quoted=False)
     if text.lstrip().startswith(("[", "{", "'", '"')):
         with suppress(yaml.YAMLError):  # then it is text, such as the pattern [0-9]+
             node = _Composer(text, place, Path.cwd(), numbered=False).document()

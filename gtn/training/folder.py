@@ -118,7 +118,9 @@ class RunFolder:
     def write_description(self, description: Description) -> None:
         fields = {"format": FORMAT, "gtn": gtn.__version__, **vars(description)}
         fields |= {"symbols": list(description.symbols), "separator": description.symbols.separator}
-        write_atomically(self.description, json.dumps(fields, indent=2, ensure_ascii=False).encode())
+        write_atomically(
+            self.description, json.dumps(fields, indent=2, ensure_ascii=False).encode(errors="backslashreplace")
+        )
 
     def read_description(self) -> Description:
         if not self.description.is_file():
@@ -127,7 +129,9 @@ class RunFolder:
         try:
             fields = json.loads(self.description.read_text(encoding="utf-8-sig"))
             if fields["format"] <= FORMAT:
-                symbols = Symbols(fields["symbols"], fields.get("separator"))
+                if not isinstance(separator := fields.get("separator"), str | None):
+                    raise TypeError("the separator is not text")
+                symbols = Symbols(fields["symbols"], separator)
                 return Description(symbols, dict(fields["plugins"]), bool(fields["finished"]))
         except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
             raise damaged(self.description, f"{type(error).__name__}: {error}") from error

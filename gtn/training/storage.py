@@ -18,21 +18,20 @@ def damaged(file: Path, reason: object) -> GTNError:
     return GTNError(f"{file} is missing or damaged ({reason}). Restore it from a copy, or train again.")
 
 
-def write_arrays(file: Path, arrays: Mapping[str, np.ndarray], notes: Any = None) -> None:
+def write_arrays(file: Path, arrays: Mapping[str, np.ndarray], notes: Mapping[str, Any]) -> None:
     """Saves arrays as safetensors, with `notes` as JSON in its header."""
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     header = json.dumps({"notes": notes, "crc32": checksum(json.dumps(notes), arrays)})
     write_atomically(file, safetensors.numpy.save(arrays, metadata={"gtn": header}))
 
 
-def read_arrays(file: Path) -> tuple[dict[str, np.ndarray], Any]:
+def read_arrays(file: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     try:
         with safe_open(file, "numpy") as stored:
             arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
             header = json.loads(stored.metadata()["gtn"])
-        notes, expected = header["notes"], header["crc32"]
-    except (OSError, SafetensorError, ValueError, LookupError, TypeError, RecursionError) as error:
+        if header["crc32"] != checksum(json.dumps(header["notes"]), arrays):
+            raise ValueError("its checksum does not match")
+        return arrays, {**header["notes"]}
+    except (OSError, SafetensorError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise damaged(file, error) from error
-    if expected != checksum(json.dumps(notes), arrays):
-        raise damaged(file, "its checksum does not match")
-    return arrays, notes
