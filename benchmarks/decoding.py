@@ -39,7 +39,7 @@ def own_results(work: Path, peers_errors: dict[str, int]) -> Iterator[dict[str, 
     def reader(
         closed: bool, fields: tuple[str, ...], weight: float, bonus: float, beam: tuple[int, int], unknown: float = -4.0
     ) -> Read:
-        decoder = built(closed, unknown).with_weights(weight, bonus)
+        decoder = built(closed, unknown).with_weights(lm_weight=weight, word_bonus=bonus)
         decoder._beam, decoder._width = beam  # on that copy, which spares compiling the grammar for each beam
         return lambda frames: attrgetter("text", *fields)(decoder(frames))[0]
 

@@ -69,7 +69,7 @@ def read_by_parts(recognizer: gtn.Recognizer, strings: Dataset, widths: tuple[in
         image, paper = segments.context["input"], np.zeros((28, MARGIN), np.float32)
         crops = [np.hstack([paper, image[:, start:end], paper]) for start, end in segments.attrs["span"]]
         scores = recognizer.class_scores(Whole()(crops))
-        (lattice,) = expand_labels([segments], gtn.xp(scores).log_softmax(scores), recognizer.symbols)
+        (lattice,) = expand_labels([segments], gtn.xp(scores).log_softmax(scores), recognizer._symbols)
         spanned = np.diff(lattice.attrs["span"])[:, 0]
         paths = gtn.viterbi_path([lattice.add_scores(np.where(spanned > w, -np.inf, 0.0)) for w in widths])
         right += [path.text == sample.text for path in paths]
@@ -86,7 +86,7 @@ def isolated_accuracy(out: Path) -> str:
 
 
 def main(folder: Path) -> None:
-    losses = sorted(gtn.losses.LOSSES, key=lambda name: name != "nll")
+    losses = sorted(gtn.losses._LOSSES, key=lambda name: name != "nll")
     onward = [f"train.init={folder / 'nll'}", f"train.optimizer.rate={MORE_RATE}", "seed=1"]
     workers, os.environ["GTN_NUM_THREADS"] = num_threads(), "1"  # a run to each core
     with ProcessPoolExecutor(workers) as pool:

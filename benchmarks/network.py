@@ -24,7 +24,7 @@ def digits_recognizer() -> gtn.Recognizer:
     layers = []
     for entry in options.pop("network"):
         ((name, given),) = entry.items() if isinstance(entry, dict) else [(entry, {})]
-        layers.append(nn.LAYERS[name](**given) if isinstance(given, dict) else nn.LAYERS[name](given))
+        layers.append(nn._LAYERS[name](**given) if isinstance(given, dict) else nn._LAYERS[name](given))
     return gtn.Recognizer(layers, list("0123456789"), **options)
 
 
@@ -33,7 +33,7 @@ def torch_layer(layer: nn.Layer) -> torch.nn.Module:
     if isinstance(layer, nn.ReLU):
         return torch.nn.ReLU(inplace=True)
     if isinstance(layer, nn.MaxPool):
-        return torch.nn.MaxPool2d(layer.size, layer.stride)
+        return torch.nn.MaxPool2d(layer._size, layer._stride)
     if isinstance(layer, nn.LayerNorm):
         return ChannelNorm(len(layer.gain.data))
     weight = torch.tensor(layer.weight.data)
@@ -42,7 +42,7 @@ def torch_layer(layer: nn.Layer) -> torch.nn.Module:
     else:
         width, height, channels, outputs = weight.shape
         padding = height // 2, width // 2
-        module = torch.nn.Conv2d(channels, outputs, (height, width), layer.stride, padding)
+        module = torch.nn.Conv2d(channels, outputs, (height, width), layer._stride, padding)
         weight = weight.permute(3, 2, 1, 0)
     module.load_state_dict({"weight": weight, "bias": torch.tensor(layer.bias.data)})
     return torch.nn.Sequential(Columns(), module) if isinstance(layer, nn.Conv1d) else module

@@ -99,7 +99,7 @@ class FixedStrings(DigitStrings):
     """One seed's labelled strings, which would otherwise be written afresh for each epoch."""
 
     def __init__(self, seed: int, root: Path) -> None:
-        super().__init__("train", STRINGS, "mnist", distortion=0, root=root)
+        super().__init__("train", STRINGS, source="mnist", distortion=0, root=root)
         self._seed = seed
 
     def sample(self, index: int, seed: int = 0, epoch: int = 0) -> Any:

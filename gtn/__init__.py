@@ -22,7 +22,8 @@ _NAMES_BY_MODULE = {
     "formats": "from_networkx load read_kaldi read_openfst read_slf save to_networkx write_openfst",
     "graph": "Graph",
     "limits": "set_max_arcs",
-    "nn": "Parameter as_torch_module",
+    "nn.export": "as_torch_module",
+    "nn.parameter": "Parameter",
     "ops.build": "carry emissions linear",
     "ops.compose": "compose",
     "ops.determinize": "determinize",
@@ -42,8 +43,9 @@ _NAMES_BY_MODULE = {
     "ops.viterbi": "viterbi_path viterbi_score",
     "path": "Path",
     "symbols": "EPS FAIL Symbols",
+    "training.readings": "Prediction",
     "training.registry": "register",
-    "training.run": "load_run",
+    "training.run": "Run load_run",
     "training.trainer": "train",
     "transformers.base": "Transformer",
     "transformers.classifier": "Classifier",
@@ -65,7 +67,7 @@ _NAMES_BY_MODULE = {
     "transformers.viterbi": "Viterbi",
     "transformers.word_ranker": "WordRanker",
     "viz.draw": "draw",
-    "viz.explain": "explain",
+    "viz.explain": "Explanation explain",
 }
 _MODULE_BY_NAME = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 __all__ = [*_MODULE_BY_NAME, *_SUBMODULES]
@@ -81,4 +83,4 @@ def __getattr__(name: str) -> _Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return [*__all__, "__version__"]

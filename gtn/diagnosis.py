@@ -75,7 +75,7 @@ class _Search:
         return self._never_offered(stage, own, later)
 
     def _sources(self, stage: str) -> list[str]:
-        return [each for each in self._pipeline.inputs.get(stage, ()) if each in self._graphs]
+        return [each for each in self._pipeline._inputs.get(stage, ()) if each in self._graphs]
 
     def _split(self, stage: str) -> tuple[Graph, tuple[Graph, ...]]:
         """A stage's graph as its own paths, and the grammars that it composed them with."""

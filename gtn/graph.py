@@ -120,13 +120,13 @@ class Graph:
     def context(self) -> Mapping[str, Any]:
         return MappingProxyType(self._context)
 
-    def with_scores(self, scores: Array) -> "Graph":
+    def with_scores(self, x: Array) -> "Graph":
         """This graph with other scores."""
-        return self._replace(scores=checks.scores(scores, self._structure))
+        return self._replace(scores=checks.scores(x, self._structure))
 
-    def add_scores(self, scores: Array) -> "Graph":
-        """This graph with `scores`, one an arc or one for all, added to its own."""
-        return self._replace(scores=self._scores.plus(checks.scores(scores, self._structure, broadcast=True)))
+    def add_scores(self, x: Array) -> "Graph":
+        """This graph with `x`, one an arc or one for all, added to its own."""
+        return self._replace(scores=self._scores.plus(checks.scores(x, self._structure, broadcast=True)))
 
     def with_attrs(self, **attrs: Any) -> "Graph":
         """This graph with these attrs set. None removes one."""

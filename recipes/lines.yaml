@@ -33,7 +33,7 @@ pipeline:
       topology: ctc  # or {hmm: {states: 2}}
 
 # From the training texts; lm=null leaves it out. Without a bonus for each character, it would favour dropping some.
-lm: {weighted: {grammar: {ngram: {order: 6, characters: true}}, bonus: 1.5}}
+lm: {weighted: {grammar: {ngram: {order: 6, unit: character}}, bonus: 1.5}}
 
 train:
   samples: 52000

@@ -22,12 +22,12 @@ class Transformer:
         """`transform` on each graph. Override it where a batch can share work."""
         return [self.transform(graph) for graph in graphs]
 
-    def __call__(self, inputs: Any) -> Any:
+    def __call__(self, x: Any) -> Any:
         """Transforms one input, or a list of them. An input that is no graph enters through `gtn.carry`."""
-        if not isinstance(inputs, list):
-            return self([inputs])[0]
-        outputs = self.transform_batch([as_graph(x) for x in inputs])
-        if len(outputs) != len(inputs) or not all(isinstance(output, Graph) for output in outputs):
+        if not isinstance(x, list):
+            return self([x])[0]
+        outputs = self.transform_batch(list(map(as_graph, x)))
+        if len(outputs) != len(x) or not all(isinstance(output, Graph) for output in outputs):
             raise GTNError(f"{type(self).__name__} must return one gtn.Graph for each graph that it is given.")
         return outputs
 

@@ -26,11 +26,11 @@ class Classifier(BatchTransformer):
     """
 
     def __init__(
-        self, network: nn.Layer, symbols: Symbols | Sequence[str], head: bool = True, rbf: bool = False
+        self, network: nn.Layer, symbols: Symbols | Sequence[str], *, head: bool = True, rbf: bool = False
     ) -> None:
         if rbf and not head:
             raise GTNError("rbf chooses the kind of the classifier's head, so head cannot be false.")
-        self.network, self.symbols = as_layer(network), as_symbols(symbols)
+        self.network, self._symbols = as_layer(network), as_symbols(symbols)
         if (count := len(symbols)) < 2:
             raise GTNError(f"A classifier needs two classes or more, and has only {list(symbols)}. Check the data.")
         self.output = (_Codes(count) if rbf else nn.Linear(count)) if head else None
@@ -43,12 +43,12 @@ class Classifier(BatchTransformer):
         scores = nn.Flatten().forward_batch(self.network.forward_batch(inputs))
         if self.output is not None:
             scores = self.output.forward_batch(scores)
-        elif scores.values.shape[1] != len(self.symbols):
+        elif scores.values.shape[1] != len(self._symbols):
             raise GTNError(
-                f"The network gives {scores.values.shape[1]} numbers, but there are {len(self.symbols)} classes. "
+                f"The network gives {scores.values.shape[1]} numbers, but there are {len(self._symbols)} classes. "
                 "Change its last layer, or set head to true."
             )
-        return frame_emissions(graphs, scores, np.full(len(graphs), pictures.shape[2]), self.symbols)
+        return frame_emissions(graphs, scores, np.full(len(graphs), pictures.shape[2]), self._symbols)
 
 
 class _Codes(nn.Layer):

@@ -15,10 +15,10 @@ class Compose(BatchTransformer):
     If `trainable`, each of the grammar's arcs also has a learned score, which starts at 0.
     """
 
-    def __init__(self, grammar: Graph, trainable: bool = False) -> None:
-        self.grammar = require_graph(grammar, "Compose")
+    def __init__(self, grammar: Graph, *, trainable: bool = False) -> None:
+        self._grammar = require_graph(grammar, "Compose")
         self.scores = Parameter(np.zeros(grammar.num_arcs, np.float32)) if trainable else None
 
     def transform_batch(self, graphs: Sequence[Graph]) -> list[Graph]:
-        grammar = self.grammar if self.scores is None else self.grammar.add_scores(self.scores.value)
+        grammar = self._grammar if self.scores is None else self._grammar.add_scores(self.scores.value)
         return [graph @ grammar for graph in graphs]

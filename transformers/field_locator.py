@@ -39,12 +39,12 @@ class FieldLocator(BatchTransformer):
     """
 
     def __init__(
-        self, network: nn.Layer, zones: int = 3, beam: float = 6.0, height: int = 32, hidden: int = 48
+        self, network: nn.Layer, *, zones: int = 3, beam: float = 6.0, height: int = 32, hidden: int = 48
     ) -> None:
         self.network = nn.Sequential([as_layer(network), nn.Flatten(), nn.Linear(checks.count("hidden", hidden))])
         self.place, self.output = nn.Linear(hidden), nn.Sequential([nn.ReLU(), nn.Linear(1)])
-        self.zones, self.beam = checks.count("zones", zones), checks.amount("beam", beam)
-        self.height = checks.pair("height", height)[0]
+        self._zones, self.beam = checks.count("zones", zones), checks.amount("beam", beam)
+        self._height = checks.pair("height", height)[0]
 
     def transform_batch(self, graphs: Sequence[Graph]) -> list[Graph]:
         if not graphs:
@@ -76,20 +76,20 @@ class FieldLocator(BatchTransformer):
         if key is not None and len(zones):
             random = np.random.default_rng(key)
             if (chance := random.random()) < _EXPLORING:
-                return np.argsort(-scores - random.gumbel(0, _EXPLORING_NOISE, len(scores)))[: self.zones]
+                return np.argsort(-scores - random.gumbel(0, _EXPLORING_NOISE, len(scores)))[: self._zones]
             if chance < 1 - _COMPARING:
                 best = zones[scores.argmax()]
                 overlaps = ((zones[:, :2] < best[2:]) & (best[:2] < zones[:, 2:])).all(1)
                 scores = np.where(overlaps & (zones != best).any(1), -np.inf, scores)
             scores = scores + random.gumbel(0, _NOISE, len(scores))
-        order = np.argsort(-scores, kind="stable")[: self.zones]
+        order = np.argsort(-scores, kind="stable")[: self._zones]
         return order[scores[order] >= scores.max(initial=-np.inf) - self.beam]
 
     def _offer(self, graph: Graph, page: np.ndarray, zones: np.ndarray, scores: Scores) -> Graph:
         zones = with_margins(zones, 0.3, 0.1).clip(0, page.shape[::-1] * 2)
-        crops = [cut_out(page, zone, self.height) for zone in zones]
+        crops = [cut_out(page, zone, self._height) for zone in zones]
         widths = np.array([crop.shape[1] for crop in crops], np.int64)
-        starts, gap = offsets_of(widths + _GAP)[:-1], np.zeros((self.height, _GAP), np.float32)
+        starts, gap = offsets_of(widths + _GAP)[:-1], np.zeros((self._height, _GAP), np.float32)
         strip = np.hstack([part for crop in crops for part in (crop, gap)] or [gap, gap])
         attrs = {"zone": zones, "span": zones[:, ::2], "strip_span": np.column_stack([starts, starts + widths])}
         first = np.zeros(len(zones), np.int32)

@@ -14,8 +14,8 @@ class Forward(BatchTransformer):
     """Gives a graph of one ε arc, whose score is the forward score of all paths."""
 
     def __init__(self, beta: float = 1.0) -> None:
-        self.beta = beta
+        self._beta = beta
 
     def transform_batch(self, graphs: Sequence[Graph]) -> list[Graph]:
-        totals, one_arc = forward_score(graphs, self.beta), Structure.chain(indices([EPS]), indices([EPS]))
+        totals, one_arc = forward_score(graphs, self._beta), Structure.chain(indices([EPS]), indices([EPS]))
         return [assemble(one_arc, Scores.of(totals, i, 1), context=dict(g.context)) for i, g in enumerate(graphs)]

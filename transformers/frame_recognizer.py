@@ -26,7 +26,7 @@ class FrameRecognizer(BatchTransformer):
     An image, which is an input with `columns` in its context, is read along its width, and any other array
     along its first axis. An arc's attr `span` is the input's positions, [start, end), that its frame stands for.
 
-    The classes are the `symbols`. With a `topology`, such as `gtn.grammars.ctc_models` gives, they are what
+    The classes are the `symbols`. With a `topology`, such as `gtn.grammars.ctc_topology` gives, they are what
     that reads, and the result is `emissions @ topology`. A linear layer turns the network's output into
     scores, unless `head` is false. A blank image has no frames, as a network would read anything into it.
     """
@@ -36,31 +36,32 @@ class FrameRecognizer(BatchTransformer):
         network: nn.Layer,
         symbols: Symbols | Sequence[str],
         topology: Graph | None = None,
+        *,
         head: bool = True,
     ) -> None:
         self.network = as_layer(network)
-        self.topology = None if topology is None else require_graph(topology, "The topology")
-        self.classes: Symbols = (self.topology and self.topology.isymbols) or as_symbols(symbols)
-        self.output = nn.Linear(len(self.classes)) if head else None
+        self._topology = None if topology is None else require_graph(topology, "The topology")
+        self._classes: Symbols = (self._topology and self._topology.isymbols) or as_symbols(symbols)
+        self.output = nn.Linear(len(self._classes)) if head else None
 
     def transform_batch(self, graphs: Sequence[Graph]) -> list[Graph]:
         if not graphs:
             return []
         inputs = nn.Batch.pack([_array_of(graph) for graph in graphs], [graph.context.get("key") for graph in graphs])
         frames = self._scored(self.network.forward_batch(inputs))
-        lattices = frame_emissions(graphs, frames, np.diff(inputs.offsets), self.classes)
+        lattices = frame_emissions(graphs, frames, np.diff(inputs.offsets), self._classes)
         lattices = [_without_frames(each) if _is_blank(each) else each for each in lattices]
-        return lattices if self.topology is None else [each @ self.topology for each in lattices]
+        return lattices if self._topology is None else [each @ self._topology for each in lattices]
 
     def _scored(self, frames: nn.Batch) -> nn.Batch:
         if frames.lengths is None:
             raise GTNError("The network gives one vector for a whole input, and not one a frame. Remove its flatten.")
-        frames = frames.reshape_frames(-1)
+        frames = frames._reshape_frames(-1)
         if self.output is not None:
             return self.output.forward_batch(frames)
-        if frames.values.shape[1] != len(self.classes):
+        if frames.values.shape[1] != len(self._classes):
             raise GTNError(
-                f"The network gives {frames.values.shape[1]} numbers a frame, but there are {len(self.classes)} "
+                f"The network gives {frames.values.shape[1]} numbers a frame, but there are {len(self._classes)} "
                 "classes. Change its last layer, or set head to true."
             )
         return frames

@@ -29,17 +29,18 @@ class LinearTagger(BatchTransformer):
         templates: Sequence[str],
         symbols: Symbols | Sequence[str],
         training_set: TrainingSet,
+        *,
         min_count: int = 1,
         bioes: bool = False,
     ) -> None:
-        self.templates = Templates(templates, features, training_set, min_count)
-        self.classes, self.weights = classes_for(symbols, bioes), nn.Table()
+        self._templates = Templates(templates, features, training_set, min_count)
+        self._classes, self.weights = classes_for(symbols, bioes), nn.Table()
 
     def transform_batch(self, graphs: Sequence[Graph]) -> list[Graph]:
         if not graphs:
             return []
         sentences, seeds = list(map(sentence_of, graphs)), seeds_of([graph.context.get("key") for graph in graphs])
-        self.weights.allocate((len(self.templates), len(self.classes)))
-        scores = primitives.sum_rows(*self.weights.rows(self.templates.numbers(sentences, seeds)), False)
+        self.weights.allocate((len(self._templates), len(self._classes)))
+        scores = primitives.sum_rows(*self.weights.rows(self._templates.numbers(sentences, seeds)), False)
         lengths = lengths_of(sentences)
-        return frame_emissions(graphs, nn.Batch(scores, lengths), lengths, self.classes)
+        return frame_emissions(graphs, nn.Batch(scores, lengths), lengths, self._classes)

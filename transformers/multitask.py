@@ -15,10 +15,10 @@ from gtn.kernels.indexing import ranges
 from gtn.symbols import Symbols
 from gtn.transformers.compose import Compose
 from gtn.transformers.frame_recognizer import frame_emissions
-from gtn.transformers.tagger import Tagger, classes_for
+from gtn.transformers.tagger import TokenScorer, classes_for
 
 
-class Multitask(Tagger):
+class Multitask(TokenScorer):
     """A `gtn.Tagger` whose tasks share the tables and the network. Each has its own output layer and transitions.
 
     The `symbols` name their tasks, as in chunk::B-NP. A sentence that names no task gets the first.
@@ -30,16 +30,17 @@ class Multitask(Tagger):
         symbols: Symbols | Sequence[str],
         training_set: TrainingSet,
         network: nn.Layer | None = None,
+        *,
         bioes: bool = False,
     ) -> None:
-        super().__init__(features, symbols, training_set, network)
-        tasks = {task: own for task, own in tags.by_task(self.classes).items() if task}
+        symbols = Symbols(symbols, " ")
+        tasks = {task: own for task, own in tags.by_task(symbols).items() if task}
         if not tasks:
             raise GTNError("The data has no tasks. Use the reader tasks or the format task_columns.")
         self._classes = {task: classes_for(own, bioes) for task, own in tasks.items()}
-        self.output = nn.Linear(sum(map(len, self._classes.values())))
+        super().__init__(features, training_set, network, sum(map(len, self._classes.values())))
         self.transitions = {
-            task: Compose(_naming(task, tags.tag_scheme(self._classes[task], own), self.classes), trainable=True)
+            task: Compose(_naming(task, tags.tag_scheme(self._classes[task], own), symbols), trainable=True)
             for task, own in tasks.items()
         }
 
@@ -49,7 +50,7 @@ class Multitask(Tagger):
         wanted = [sentence_of(graph).task or next(iter(self._classes)) for graph in graphs]
         for task in set(wanted) - self._classes.keys():
             raise GTNError(f"There is no task {task!r}. {did_you_mean(task, self._classes)}")
-        scores, lattices, end = self.scores(graphs), dict[int, Graph](), 0
+        scores, lattices, end = self._scores(graphs), dict[int, Graph](), 0
         for task, classes in self._classes.items():
             start, end = end, end + len(classes)
             if chosen := [index for index, each in enumerate(wanted) if each == task]:

@@ -31,7 +31,7 @@ class Pipeline(BatchTransformer):
             if not isinstance(stage, Transformer):
                 raise GTNError(f"The stage {name!r} is {stage!r}. Give an instance of a gtn.Transformer subclass.")
         before = [INPUT, *self.stages]
-        self.inputs: dict[str, tuple[str, ...]] = {name: (before[i],) for i, name in enumerate(self.stages)}
+        self._inputs: dict[str, tuple[str, ...]] = {name: (before[i],) for i, name in enumerate(self.stages)}
         if inputs:
             self._wire(inputs)
 
@@ -45,8 +45,8 @@ class Pipeline(BatchTransformer):
                     raise GTNError(f"The pipeline has no stage {each!r}. {did_you_mean(each, known)}")
             if not sources or (len(sources) > 1 and not hasattr(self.stages[name], "join")):
                 raise GTNError(f"The stage {name!r} takes one input, not {len(sources)}. Join them in a union stage.")
-            self.inputs[name] = sources
-        wiring = nx.DiGraph((source, name) for name, sources in self.inputs.items() for source in sources)
+            self._inputs[name] = sources
+        wiring = nx.DiGraph((source, name) for name, sources in self._inputs.items() for source in sources)
         if not nx.is_directed_acyclic_graph(wiring):
             loop = " → ".join(source for source, _ in nx.find_cycle(wiring))
             raise GTNError(f"The stages {loop} feed each other in a loop. Give one of them another input.")
@@ -64,20 +64,20 @@ class Pipeline(BatchTransformer):
     def transform_batch(self, graphs: Sequence[Graph]) -> list[Graph]:
         return self.trace(list(graphs)).popitem()[1]
 
-    def trace(self, inputs: Any) -> dict[str, Any]:
+    def trace(self, x: Any) -> dict[str, Any]:
         """Every stage's graph for one input, or its list of graphs for a list, by stage name."""
-        if not isinstance(inputs, list):
-            return {name: graphs[0] for name, graphs in self.trace([inputs]).items()}
-        results = {INPUT: [as_graph(x) for x in inputs]}
+        if not isinstance(x, list):
+            return {name: graphs[0] for name, graphs in self.trace([x]).items()}
+        results = {INPUT: list(map(as_graph, x))}
         for name in self.stages:
-            results[name] = self.run_stage(name, results)
+            results[name] = self._run_stage(name, results)
         del results[INPUT]
         return results
 
-    def run_stage(self, name: str, results: Mapping[str, list[Graph]]) -> list[Graph]:
+    def _run_stage(self, name: str, results: Mapping[str, list[Graph]]) -> list[Graph]:
         """One stage's graphs, given the `results` of its sources by name."""
         stage: Any = self.stages[name]
-        sources = [results[source] for source in self.inputs[name]]
+        sources = [results[source] for source in self._inputs[name]]
         try:
             return stage(sources[0] if len(sources) == 1 else [stage.join(row) for row in zip(*sources, strict=True)])
         except GTNError as error:

@@ -35,19 +35,20 @@ class Recognizer(BatchTransformer):
         self,
         network: nn.Layer,
         symbols: Symbols | Sequence[str],
+        *,
         hidden: int = 96,
         crop: int | None = None,
         head: bool = True,
     ) -> None:
         if not head and crop is None:
             raise GTNError("A network without the recognizer's head must see one segment at a time. Set crop.")
-        self.network, self.symbols = as_layer(network), as_symbols(symbols)
-        self.crop = None if crop is None else checks.count("crop", crop)
+        self.network, self._symbols = as_layer(network), as_symbols(symbols)
+        self._crop = None if crop is None else checks.count("crop", crop)
         self.segments = _SegmentFeatures(checks.count("hidden", hidden)) if crop is None else None
         self.output = nn.Linear(checks.count("The number of symbols", len(symbols))) if head else None
 
     def transform_batch(self, graphs: Sequence[Graph]) -> list[Graph]:
-        return expand_labels(graphs, self.class_scores(graphs), self.symbols) if graphs else []
+        return expand_labels(graphs, self.class_scores(graphs), self._symbols) if graphs else []
 
     def class_scores(self, graphs: Sequence[Graph]) -> Array:
         """A row for each segment of each graph in turn, and a column for each symbol."""
@@ -62,10 +63,10 @@ class Recognizer(BatchTransformer):
         return features if self.output is None else self.output(features)
 
     def _on_crops(self, images: list[np.ndarray], spans: list[np.ndarray], keys: list) -> Array:
-        assert self.crop is not None
+        assert self._crop is not None
         if len(heights := {len(image) for image in images}) > 1:
             raise GTNError(f"The recognizer got images of the heights {sorted(heights)}. Scale them to one.")
-        crops = np.concatenate([_crops(*each, self.crop) for each in zip(images, spans, strict=True)])
+        crops = np.concatenate([_crops(*each, self._crop) for each in zip(images, spans, strict=True)])
         seeds = seeds_of([key and (*key, n) for key, own in zip(keys, spans, strict=True) for n in range(len(own))])
         count = len(crops)
         if not count:  # The network still runs, as that is what gives its output a size.
@@ -92,7 +93,7 @@ class _SegmentFeatures:
                 "The network gives one vector for a whole image, as a classifier does. Set the "
                 "recognizer's option crop to the width of its input, so that it runs on each segment."
             )
-        by_role = self.roles(frames.reshape_frames(-1).values)
+        by_role = self.roles(frames._reshape_frames(-1).values)
         widths = self.widths.ensure((_WIDEST, self.channels))
         functions = xp(by_role, widths)
         table = functions.concatenate([widths, functions.reshape(by_role, (-1, self.channels))])

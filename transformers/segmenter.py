@@ -49,11 +49,11 @@ class Segmenter(Transformer):
     """
 
     def __init__(
-        self, max_width: int | None = None, step: int = 2, threshold: float = 0.3, min_ink: float = 3.0
+        self, max_width: int | None = None, *, step: int = 2, threshold: float = 0.3, min_ink: float = 3.0
     ) -> None:
-        self.max_width = None if max_width is None else checks.count("max_width", max_width)
-        self.step = checks.count("step", step)
-        self.threshold, self.min_ink = checks.share("threshold", threshold), checks.amount("min_ink", min_ink)
+        self._max_width = None if max_width is None else checks.count("max_width", max_width)
+        self._step = checks.count("step", step)
+        self._threshold, self._min_ink = checks.share("threshold", threshold), checks.amount("min_ink", min_ink)
 
     def transform(self, graph: Graph) -> Graph:
         image = ink_of(graph, "segmenter")
@@ -72,7 +72,7 @@ class Segmenter(Transformer):
 
     def _segments(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
         """The cuts before and after each segment, its columns, and the number of pieces."""
-        pieces, max_width = cut(image, self.step, self.threshold, self.min_ink), self.max_width or len(image)
+        pieces, max_width = cut(image, self._step, self._threshold, self._min_ink), self._max_width or len(image)
         count = join(pieces, max_width, *_room_for(0))
         check_size(count, "Segmenting this image", "Raise step or lower max_width")
         ends, spans = _room_for(count)

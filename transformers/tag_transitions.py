@@ -20,13 +20,13 @@ class TagTransitions(BatchTransformer):
     """
 
     def __init__(self, symbols: Symbols | Sequence[str]) -> None:
-        self.symbols, self.scores = Symbols(symbols, " "), Parameter()
+        self._symbols, self.scores = Symbols(symbols, " "), Parameter()
 
     def transform_batch(self, graphs: Sequence[Graph]) -> list[Graph]:
         if not graphs:
             return []
         if (classes := graphs[0].osymbols) is None:
             raise GTNError("Transitions need tags that have names. Put a tagger before them.")
-        scheme = _scheme(classes, self.symbols)
+        scheme = _scheme(classes, self._symbols)
         grammar = scheme.add_scores(self.scores.ensure((scheme.num_arcs,)))
         return [graph @ grammar for graph in graphs]

@@ -27,11 +27,11 @@ class WordRanker(BatchTransformer):
     as they stand, and with a random word in the middle. Under the loss `max_margin` it learns word vectors.
     """
 
-    def __init__(self, feature: Feature, training_set: TrainingSet, reach: int = 2, hidden: int = 100) -> None:
+    def __init__(self, feature: Feature, training_set: TrainingSet, *, reach: int = 2, hidden: int = 100) -> None:
         if not isinstance(feature, Lookup):
             raise GTNError("The word ranker needs a feature with a lookup table, such as word.")
         feature.learn(training_set)
-        self.features, self.reach = [feature], checks.pair("reach", reach)[0]
+        self.features, self._reach = [feature], checks.pair("reach", reach)[0]
         self.around, self.middle, self.output = nn.Linear(hidden), nn.Linear(hidden), nn.Linear(1)
 
     def transform_batch(self, graphs: Sequence[Graph]) -> list[Graph]:
@@ -39,9 +39,9 @@ class WordRanker(BatchTransformer):
             return []
         sentences, seeds = list(map(sentence_of, graphs)), seeds_of([graph.context.get("key") for graph in graphs])
         [table], lengths = self.features, lengths_of(sentences)
-        rows = table.rows_of(sentences, None)
-        around = table.vectors_at(self._neighbours(rows, lengths).reshape(-1))
-        middles = table.vectors_at(np.column_stack([rows, self._random_rows(sentences, seeds)]).reshape(-1))
+        rows = table._rows_of(sentences, None)
+        around = table._vectors_at(self._neighbours(rows, lengths).reshape(-1))
+        middles = table._vectors_at(np.column_stack([rows, self._random_rows(sentences, seeds)]).reshape(-1))
         functions = xp(around)
         context = self.around(functions.reshape(around, (len(rows), 1, -1)))
         hidden = context + self.middle(functions.reshape(middles, (len(rows), 2, -1)))
@@ -50,13 +50,13 @@ class WordRanker(BatchTransformer):
 
     def _neighbours(self, rows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Tokens × (2 · reach). Beyond a sample's ends stands the unknown word."""
-        places = np.arange(len(rows)) + self.reach * np.arange(1, len(lengths) + 1).repeat(lengths)
-        padded = np.full(places[-1] + self.reach + 1, UNKNOWN_ROW)
+        places = np.arange(len(rows)) + self._reach * np.arange(1, len(lengths) + 1).repeat(lengths)
+        padded = np.full(places[-1] + self._reach + 1, UNKNOWN_ROW)
         padded[places] = rows
-        return padded[places[:, None] + np.r_[-self.reach : 0, 1 : self.reach + 1]]
+        return padded[places[:, None] + np.r_[-self._reach : 0, 1 : self._reach + 1]]
 
     def _random_rows(self, sentences: Sequence[Sentence], seeds: np.ndarray | None) -> np.ndarray:
         """Drawn by Zipf's law, as the rows are in order of frequency. Rarity alone would give the others away."""
         fixed = [zlib.crc32(str(each).encode(errors="replace")) for each in sentences] if seeds is None else seeds
         draws = [np.random.default_rng(seed).random(len(each)) for seed, each in zip(fixed, sentences, strict=True)]
-        return ((len(self.features[0].rows) + 1) ** np.concatenate(draws)).astype(np.int64)
+        return ((len(self.features[0]._rows) + 1) ** np.concatenate(draws)).astype(np.int64)

@@ -49,14 +49,16 @@ def of_pipeline(pipeline: Pipeline) -> str:
     for name, stage in pipeline.stages.items():
         kind = type(stage).__name__
         lines = [] if kind.lower() == name.replace("_", "") else [kind]
-        for option, value in vars(stage).items():
-            if not option.startswith("_") and isinstance(value, int | float | str):
+        options = parameters_of(type(stage))
+        for attribute, value in vars(stage).items():
+            option = attribute.lstrip("_")
+            if (option == attribute or option in options) and isinstance(value, int | float | str):
                 lines.append(f"{option}: {value}")
             elif isinstance(value, Graph):
                 lines.append(f"{option}: {repr(value).removeprefix('<gtn.Graph: ').removesuffix('>')}")
         if weights := sum(each.data.size for each in parameters(stage).values()):
             lines.append(f"{weights:,} weights")
-        boxes.append(Box(name, pipeline.inputs[name], lines))
+        boxes.append(Box(name, pipeline._inputs[name], lines))
     return _to_dot(boxes)
 
 

@@ -28,7 +28,7 @@ _graphviz_lock = threading.Lock()  # The library keeps global state.
 
 
 def draw(
-    subject: Graph | Pipeline, path: str | os.PathLike[str], max_arcs: int | None = None, loss: Loss | None = None
+    g: Graph | Pipeline, path: str | os.PathLike[str], *, max_arcs: int | None = None, loss: Loss | None = None
 ) -> None:
     """Draws a graph, or a pipeline's stages, as DOT, SVG, PNG or PDF, by the suffix of `path`.
 
@@ -37,7 +37,7 @@ def draw(
     (by default 80, or 30 with images), the most probable paths are drawn. With `loss`, a function of the
     graph, colour shows its gradient by each arc's score.
     """
-    write_atomically(path, _render(subject, _format_of(path), max_arcs, loss))
+    write_atomically(path, _render(g, _format_of(path), max_arcs, loss))
 
 
 def draw_diagram(dot: str, path: str | os.PathLike[str]) -> None:

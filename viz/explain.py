@@ -44,7 +44,7 @@ class Explanation:
         write_atomically(path, self.to_html().encode())
 
 
-def explain(model: Run | Transformer | str | os.PathLike[str], input: Any, target: Any = None) -> Explanation:
+def explain(model: Run | Transformer | str | os.PathLike[str], x: Any, target: Any = None) -> Explanation:
     """Reads one input with a run, a run's folder or a pipeline, and says what became of `target`.
 
     `target` is a text, labels or an acceptor. A list of tokens is one input.
@@ -52,8 +52,8 @@ def explain(model: Run | Transformer | str | os.PathLike[str], input: Any, targe
     if isinstance(model, str | os.PathLike):
         model = load_run(model)
     if isinstance(model, Run):
-        return Explanation(investigate_run(model, input, target))
+        return Explanation(investigate_run(model, x, target))
     if not isinstance(model, Transformer):
         raise GTNError(f"explain needs a run, its folder or a gtn.Pipeline, not {type(model).__name__}.")
     pipeline = model if isinstance(model, Pipeline) else Pipeline([model])
-    return Explanation(investigate(pipeline, as_graph(input), target))
+    return Explanation(investigate(pipeline, as_graph(x), target))

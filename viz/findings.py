@@ -111,7 +111,7 @@ def _why_no_answer(trace: Trace) -> Fault:
     stage = trace.last
     if viterbi_path(trace.lattice):
         return Fault("empty", DECODING, "the pattern or word list of the decoding allows no reading")
-    while (sources := trace.pipeline.inputs.get(stage)) and not any(
+    while (sources := trace.pipeline._inputs.get(stage)) and not any(
         viterbi_path([trace.graphs[each] for each in sources])
     ):
         stage = sources[0]

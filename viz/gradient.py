@@ -35,7 +35,7 @@ def loss_from(run: "Run", stage: str, one_input: Any, text: str) -> Loss:
     def through_later_stages(graph: Graph) -> Array:
         results = {INPUT: [model.read_input(one_input).with_context(target=target)]}
         for name in run.pipeline.stages:
-            results[name] = [graph] if name == stage else run.pipeline.run_stage(name, results)
+            results[name] = [graph] if name == stage else run.pipeline._run_stage(name, results)
         return loss(results[name], [target])[0]
 
     return through_later_stages

@@ -103,7 +103,7 @@ def _stage_data(findings: Findings, name: str) -> dict[str, Any]:
     return {
         "name": name,
         "summary": (type(stage).__doc__ or "").strip().partition("\n\n")[0].replace("`", "") if stage else "",
-        "sources": trace.pipeline.inputs.get(name, ()),
+        "sources": trace.pipeline._inputs.get(name, ()),
         "numNodes": graph.num_nodes,
         "numArcs": graph.num_arcs,
         "beam": None if is_whole else _BEAM,
@@ -129,7 +129,7 @@ def _milliseconds(trace: Trace) -> dict[str, float]:
     results, times = {INPUT: [trace.graphs[INPUT]]}, {}
     for name in trace.pipeline.stages:
         started = time.perf_counter()
-        results[name] = trace.pipeline.run_stage(name, results)
+        results[name] = trace.pipeline._run_stage(name, results)
         _ = _built(results[name][0])[0].num_arcs
         times[name] = 1000 * (time.perf_counter() - started)
     return times

@@ -28,7 +28,7 @@ def write_report(
     """Returns what `run.evaluate(data)` does, and writes the page."""
     check_page_name(path)
     readings: list[Reading] = []
-    scores = run.evaluate(data, on_reading=readings.append)
+    scores = run._evaluate(data, on_reading=readings.append)
     confidences = np.array([reading.confidence for reading in readings])
     correct = np.array([reading.answer == reading.truth for reading in readings])
     errors = [reading for reading in readings if reading.answer != reading.truth]

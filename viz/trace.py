@@ -37,12 +37,12 @@ class Trace:
         self.graphs: dict[str, Graph] = {}
         self._credits: list[_Credit] = []
         self._record(INPUT, graph, [])
-        for name, sources in ((name, pipeline.inputs[name]) for name in pipeline.stages):
-            [output] = pipeline.run_stage(name, {source: [self.graphs[source]] for source in sources})
+        for name, sources in ((name, pipeline._inputs[name]) for name in pipeline.stages):
+            [output] = pipeline._run_stage(name, {source: [self.graphs[source]] for source in sources})
             self._record(name, output, [self.graphs[source] for source in sources])
         self.last = list(self.graphs)[-1]
         while isinstance(pipeline.stages.get(self.last), Viterbi | Forward):
-            self.last = pipeline.inputs[self.last][0]
+            self.last = pipeline._inputs[self.last][0]
         self.lattice = self.graphs[self.last]
         self.context = {**graph.context, **self.lattice.context}
         self.strip = strip_of(self.context, [credit.marked.graph for credit in self._credits])

@@ -15,7 +15,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import gtn
-from gtn.data import READERS
+from gtn.data import DigitStrings
 
 FLAGS = ["--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
@@ -27,7 +27,7 @@ def save(screenshot: bytes, name: str) -> None:
 
 
 def main(folder: str, lattice_string: str, explained_string: str) -> None:
-    run, strings = gtn.load_run(folder), READERS["digit_strings"]("test")
+    run, strings = gtn.load_run(folder), DigitStrings("test")
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         page = browser.new_page(viewport={"width": 1280, "height": 2400}, device_scale_factor=2)

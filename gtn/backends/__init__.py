@@ -26,7 +26,7 @@ def register_backend(backend: Backend) -> None:
     _by_type.clear()
 
 
-def get_backend(name: str, device: str = "cpu") -> Backend:
+def get_backend(name: str, *, device: str = "cpu") -> Backend:
     """The backend of this name, imported on first use. Its `from_numpy` and `value_and_grad` work on `device`."""
     if name not in _by_name:
         if name not in _BUILT_IN_BY_PACKAGE.values():

@@ -28,7 +28,7 @@ class Backend(ABC):
     functions: Any = None
     """An object with NumPy's functions for this library's arrays, which `gtn.xp` and most losses need."""
 
-    native: Mapping[str, Callable[..., Array]] = MappingProxyType({})
+    _native: Mapping[str, Callable[..., Array]] = MappingProxyType({})
     """The library's own versions of the primitives in `gtn.nn`, by name. Those left out run in NumPy."""
 
     @abstractmethod
@@ -60,7 +60,7 @@ class Backend(ABC):
     ) -> tuple[float, list[np.ndarray]]:
         """Calls a scalar function on this library's form of `arguments`, and differentiates it by each."""
 
-    def call_with_values(self, function: Callable[..., Array], arguments: Sequence[Any], size: int) -> Array:
+    def _call_with_values(self, function: Callable[..., Array], arguments: Sequence[Any], size: int) -> Array:
         """`function(*arguments)`, which reads its arguments' values and returns `size` numbers.
 
         A library that traces programs before their values exist overrides this to call back later.

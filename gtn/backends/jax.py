@@ -87,7 +87,7 @@ class JaxBackend(Backend):
         value, gradients = jax.value_and_grad(lambda xs: function(*xs))([jnp.asarray(x) for x in arguments])
         return float(value), [np.array(gradient) for gradient in gradients]
 
-    def call_with_values(self, function: Callable[..., Array], arguments: Sequence[Any], size: int) -> Array:
+    def _call_with_values(self, function: Callable[..., Array], arguments: Sequence[Any], size: int) -> Array:
         leaves, structure = jax.tree.flatten(list(arguments))
         traced = [position for position, leaf in enumerate(leaves) if self.owns(leaf)]
         # Inside jit even a sum of constants is traced, so constants must take the callback too.

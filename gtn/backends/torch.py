@@ -48,7 +48,7 @@ def _reduction(function: Callable[..., torch.Tensor]) -> Callable[..., torch.Ten
 
 class TorchBackend(Backend):
     name = "torch"
-    native = NATIVE
+    _native = NATIVE
     functions = SimpleNamespace(
         abs=torch.abs,
         concatenate=torch.concatenate,

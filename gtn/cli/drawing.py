@@ -23,8 +23,8 @@ def draw(
     max_arcs: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Of a larger graph, draw the most probable paths.")
     ] = None,
-    gradient: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Colour the arcs by the loss's gradient, if this is the target.")
+    target: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The right answer. Colours the arcs by the loss's gradient.")
     ] = None,
     plugins: Plugins = None,
 ) -> None:
@@ -34,11 +34,11 @@ def draw(
     load_plugins(plugins)
     if one_input is None:
         is_graph = source.suffix.lower() not in (".yaml", ".yml") if source.is_file() else source.suffix == ".gtn"
-        if stage or (gradient is not None and not is_graph):
+        if stage or (target is not None and not is_graph):
             raise GTNError(f"To draw a lattice, name a run and an input: gtn draw RUN INPUT -o {out}")
         if is_graph:
-            loss = None if gradient is None else partial(gtn.losses.nll, target=gradient)
-            gtn.draw(gtn.load(source), out, max_arcs, loss)
+            loss = None if target is None else partial(gtn.losses.nll, target=target)
+            gtn.draw(gtn.load(source), out, max_arcs=max_arcs, loss=loss)
         else:
             _draw_stages(source, out)
         return
@@ -46,8 +46,8 @@ def draw(
     names = list(run.pipeline.stages)
     if (stage := stage or names[-1]) not in names:
         raise GTNError(f"{source} has no stage {stage!r}. {did_you_mean(stage, names)}")
-    through_run = None if gradient is None else loss_from(run, stage, one_input, gradient)
-    gtn.draw(run.trace(one_input)[stage], out, max_arcs, through_run)
+    through_run = None if target is None else loss_from(run, stage, one_input, target)
+    gtn.draw(run.trace(one_input)[stage], out, max_arcs=max_arcs, loss=through_run)
 
 
 def _draw_stages(source: Path, out: Path) -> None:

@@ -15,7 +15,7 @@ def lm(
     ],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="A .arpa or .arpa.gz file.")],
     order: Annotated[int, typer.Option(metavar="N", help="The length of the longest n-grams.")] = 3,
-    characters: Annotated[bool, typer.Option("--characters", help="Model characters, not words.")] = False,
+    unit: Annotated[str, typer.Option(metavar="word|character", help="What the model predicts.")] = "word",
 ) -> None:
     """Estimate an n-gram language model from plain text."""
     from gtn.grammars.arpa import write_arpa
@@ -27,7 +27,7 @@ def lm(
             raise GTNError(f"The model would replace the text {text}. Give -o another name.")
     if not out.parent.is_dir():
         raise GTNError(f"{out} cannot be written: there is no folder {out.parent}. Make it first.")
-    model = estimate((line for text in texts for _, line in numbered_lines(text)), order, characters)
+    model = estimate((line for text in texts for _, line in numbered_lines(text)), order, unit)
     write_arpa(model, out)
     sizes = (f"{level.stop - level.start:,} {n}-grams" for n, level in enumerate(model.trie.levels(), 1))
     print(f"Wrote {out}: {', '.join(sizes)}.", file=sys.stderr)

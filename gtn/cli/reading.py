@@ -80,7 +80,8 @@ def _results(opened: Any, team: Any, arguments: list[str]) -> Iterator[tuple[str
 
 def _print_prediction(name: str, result: Any) -> None:
     fit = "" if result.fit is None else f"\tfit {result.fit:.2g}"
-    text = " ".join(map("/".join, zip(result.words, result.text.split(), strict=True))) if result.words else result.text
+    words, text = result.input_words, result.text
+    text = " ".join(map("/".join, zip(words, text.split(), strict=True))) if words else text
     print(f"{name}\t{text}\t{result.confidence:.3f}{fit}" + "\trejected" * bool(result.rejected))
     for other in result.alternatives or ():
         print(f"{name}\t{other.text}\t{other.confidence:.3f}\talternative")
@@ -111,7 +112,7 @@ def evaluate(
     with _opened(run, plugins, device, pattern=pattern, lexicon=lexicon, lm=lm, **settings) as (opened, team):
         began = time.perf_counter()
         if report is None:
-            scores = opened._evaluate(data, not team.is_first, None, team)
+            scores = opened._evaluate(data, not team.is_first, team)
         else:
             from gtn.viz.report import write_report
 

@@ -22,7 +22,7 @@ from gtn.data.spoken_digits import SpokenDigits
 from gtn.data.tasks import TaskColumns, tasks
 from gtn.data.transcriptions import Transcriptions
 
-FORMATS: dict[str, type] = {
+_FORMATS: dict[str, type] = {
     "conll": Conll,
     "manifest": ManifestFormat,
     "roles": Roles,
@@ -32,13 +32,32 @@ FORMATS: dict[str, type] = {
 }
 """What a recipe can name in `data.format`."""
 
+
+_READERS: dict[str, Callable[..., Dataset]] = {
+    "amount_scans": AmountScans,
+    "check_pages": CheckPages,
+    "digit_strings": DigitStrings,
+    "idx": Idx,
+    "spoken_digits": SpokenDigits,
+    "standard": standard,
+    "tasks": tasks,
+}
+"""What a recipe can name in `data.train`, `data.valid` and `data.test`."""
+
+_INPUTS: dict[str, type] = {
+    "audio": AudioInput,
+    "image": ImageInput,
+    "picture": PictureInput,
+    "scan": ScanInput,
+    "sentence": SentenceInput,
+}
+"""What a recipe can name in `data.input`."""
+
 __all__ = [
-    "FORMATS",
-    "INPUTS",
-    "READERS",
     "AmountScans",
     "AudioInput",
     "CheckPages",
+    "Conll",
     "Dataset",
     "DigitStrings",
     "Format",
@@ -56,22 +75,6 @@ __all__ = [
     "write_scans",
 ]
 
-READERS: dict[str, Callable[..., Dataset]] = {
-    "amount_scans": AmountScans,
-    "check_pages": CheckPages,
-    "digit_strings": DigitStrings,
-    "idx": Idx,
-    "spoken_digits": SpokenDigits,
-    "standard": standard,
-    "tasks": tasks,
-}
-"""What a recipe can name in `data.train`, `data.valid` and `data.test`."""
 
-INPUTS: dict[str, type] = {
-    "audio": AudioInput,
-    "image": ImageInput,
-    "picture": PictureInput,
-    "scan": ScanInput,
-    "sentence": SentenceInput,
-}
-"""What a recipe can name in `data.input`."""
+def __dir__() -> list[str]:
+    return __all__

@@ -30,11 +30,12 @@ class AmountScans(GeneratedDocuments):
         self,
         split: Split = "train",
         count: int = 1000,
+        *,
         easy_epochs: int = 0,
         marks: bool = False,
         root: Path | None = None,
     ) -> None:
-        super().__init__(split, count, easy_epochs, root)
+        super().__init__(split, count, easy_epochs=easy_epochs, root=root)
         self._marks = marks
 
     def texts(self) -> Iterable[str]:

@@ -30,7 +30,7 @@ class Recording:
 
 
 class AudioInput:
-    """Draws a recording as an image of `bands` mel filterbanks up to `highest` hertz, with a column every 10 ms.
+    """Draws a recording as an image of `bands` mel filterbanks up to `max_frequency` hertz, with a column every 10 ms.
 
     Called on a path or a `Recording`, it gives a one-arc graph. `context["input"]` is float32, bands × frames,
     with the lowest band at the bottom. 1 is the recording's loudest point and 0 is 70 dB below it, as are the
@@ -38,19 +38,19 @@ class AudioInput:
     network's normalisation. `context["columns"]` leads from frames to milliseconds.
     """
 
-    def __init__(self, bands: int = 40, highest: float = 7600.0) -> None:
-        if not (1 <= bands <= 256 and 1000 <= highest <= _RATES[1] / 2):
+    def __init__(self, bands: int = 40, *, max_frequency: float = 7600.0) -> None:
+        if not (1 <= bands <= 256 and 1000 <= max_frequency <= _RATES[1] / 2):
             raise GTNError(
-                f"There cannot be {bands} bands up to {highest:g} Hz. Give 1 to 256 bands, and 1,000 Hz or more."
+                f"There cannot be {bands} bands up to {max_frequency:g} Hz. Give 1 to 256 bands, and 1,000 Hz or more."
             )
-        self.bands, self.highest = bands, highest
+        self._bands, self._max_frequency = bands, max_frequency
         _soundfile()
 
     def __call__(self, sound: Any) -> Graph:
         named = {"name": os.fspath(sound)} if isinstance(sound, str | os.PathLike) else {}
         recording = read_recording(sound) if named else _checked(sound, "The recording")
         # Powers are added, and not samples, as channels out of phase would cancel.
-        powers = sum(mel_powers(each, recording.rate, self.bands, self.highest) for each in recording.samples.T)
+        powers = sum(mel_powers(each, recording.rate, self._bands, self._max_frequency) for each in recording.samples.T)
         peak = np.max(powers)
         shares = np.maximum(powers / (peak if peak > _QUIETEST_PEAK else np.inf), 10 ** (-_DECIBELS / 10))
         levels = np.maximum(1 + 10 / _DECIBELS * np.log10(shares, dtype=np.float32), 0)

@@ -124,10 +124,10 @@ class Conll(Format):
     """
 
     def __init__(
-        self, tag: int | str | None = None, word: int | None = None, columns: Mapping[str, int] | None = None
+        self, tag: int | str | None = None, *, word: int | None = None, columns: Mapping[str, int] | None = None
     ) -> None:
-        self.tag, self.word, self.columns = tag, word, dict(columns or {})
-        if any(isinstance(number, int) and number < 1 for number in (tag, word, *self.columns.values())):
+        self._tag, self._word, self._columns = tag, word, dict(columns or {})
+        if any(isinstance(number, int) and number < 1 for number in (tag, word, *self._columns.values())):
             raise GTNError("Columns count from 1.")
 
     def read(self, path: Path) -> Dataset:
@@ -144,7 +144,7 @@ class Conll(Format):
     def _sentences(
         self, blocks: list[list[Row]], path: Path, name: str, tagged: bool
     ) -> Iterator[tuple[str, Sentence, str]]:
-        word, tag, named = self.word, self.tag, self.columns
+        word, tag, named = self._word, self._tag, self._columns
         if is_conllu(blocks):
             word, tag, named = 2, tag or "upos", {column: number for number, column in enumerate(_CONLLU, 1)}
             is_word = re.compile(r"(?!#|\d+[-.]\d)").match

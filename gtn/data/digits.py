@@ -38,6 +38,7 @@ class DigitStrings(Dataset):
         self,
         split: Literal["train", "valid", "test"] = "train",
         count: int = 1000,
+        *,
         source: Literal["demo", "mnist"] = "demo",
         distortion: float = 1.0,
         root: Path | None = None,

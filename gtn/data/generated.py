@@ -25,7 +25,7 @@ class GeneratedDocuments(Dataset):
     _easy_share: float
 
     def __init__(
-        self, split: Split = "train", count: int = 1000, easy_epochs: int = 0, root: Path | None = None
+        self, split: Split = "train", count: int = 1000, *, easy_epochs: int = 0, root: Path | None = None
     ) -> None:
         if split not in _SPLITS:
             raise GTNError(f"There is no split {split!r}. {did_you_mean(split, _SPLITS)}")

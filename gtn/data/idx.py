@@ -30,6 +30,7 @@ class Idx(Dataset):
     def __init__(
         self,
         split: Literal["train", "test"] = "train",
+        *,
         names: list[str] | None = None,
         count: int | None = None,
         root: Path | None = None,

@@ -27,13 +27,13 @@ class ImageInput:
     at offset + scale·x in the upright original. An image with no writing gives a square of paper.
     """
 
-    def __init__(self, height: int = 32, margin: int = 2) -> None:
+    def __init__(self, height: int = 32, *, margin: int = 2) -> None:
         if margin < 0 or not 2 * margin < height <= 1024:
             raise GTNError(
                 f"An image cannot have height {height} and margin {margin}. "
                 "Give a margin of 0 or more, and a height above twice the margin and at most 1024."
             )
-        self.height, self.margin = height, margin
+        self._height, self._margin = height, margin
 
     def __call__(self, image: Any) -> Graph:
         named = {"name": os.fspath(image)} if isinstance(image, str | os.PathLike) else {}
@@ -41,9 +41,9 @@ class ImageInput:
         pixels, shrunk_by = read_pixels(image, name)
         if (ink := find_ink(pixels)) is None:
             strip, offset, scale = (
-                np.zeros((self.height, self.height), np.float32),
+                np.zeros((self._height, self._height), np.float32),
                 0.0,
-                pixels.shape[1] / self.height,
+                pixels.shape[1] / self._height,
             )
         else:
             strip, offset, scale = self._fit(ink, name)
@@ -53,10 +53,10 @@ class ImageInput:
         (top, bottom), (left, right) = _extent(ink.max(1)), _extent(ink.max(0))
         if right - left > MAX_ASPECT * (bottom - top):
             raise GTNError(f"{name} has ink over {MAX_ASPECT} times as wide as it is high. Cut it into shorter lines.")
-        scale = (bottom - top) / (self.height - 2 * self.margin)
-        width = math.ceil((right - left) / scale) + 2 * self.margin
-        left, top = left - self.margin * scale, top - self.margin * scale
-        turned = resample_rows(ink, top, scale, self.height, False)
+        scale = (bottom - top) / (self._height - 2 * self._margin)
+        width = math.ceil((right - left) / scale) + 2 * self._margin
+        left, top = left - self._margin * scale, top - self._margin * scale
+        turned = resample_rows(ink, top, scale, self._height, False)
         return resample_rows(turned, left, scale, width, False), left, scale
 
 

@@ -44,7 +44,7 @@ class Manifest(Dataset):
         return os.path.getsize(file) if os.path.isfile(file) else 0
 
 
-def read_manifest(path: str | os.PathLike[str], labelled: bool = True) -> Dataset:
+def read_manifest(path: str | os.PathLike[str], *, labelled: bool = True) -> Dataset:
     """Reads a TSV or CSV file with the columns `path` and `text`, and checks that each path is a file.
 
     A relative path starts from the manifest's folder. A folder is read as one sub-folder of images for each text.

@@ -35,6 +35,7 @@ class PictureInput:
     def __init__(
         self,
         size: int | tuple[int, int] | None = None,
+        *,
         colour: bool | None = None,
         stereo: bool | None = None,
         standardize: bool | None = None,
@@ -45,31 +46,33 @@ class PictureInput:
         sides: tuple[Any, ...] = tuple(size) if isinstance(size, tuple | list) else (size, size)
         if len(sides) != 2 or not all(isinstance(side, int) and 0 < side <= LARGEST_SIDE for side in sides):
             raise GTNError(f"size is {size!r}. Give one number, or a height and a width, from 1 to {LARGEST_SIDE:,}.")
-        self.size = sides
-        self.colour = usual.get("colour") if colour is None else colour
-        self.stereo = usual.get("stereo") if stereo is None else stereo
-        self.backdrop, self.white = usual.get("backdrop"), usual.get("white")
+        self._size = sides
+        self._colour = usual.get("colour") if colour is None else colour
+        self._stereo = usual.get("stereo") if stereo is None else stereo
+        self._backdrop, self._white = usual.get("backdrop"), usual.get("white")
         if standardize and not usual:
             raise GTNError("standardize needs a training_set, whose mean and deviation it takes.")
-        self.levels = usual.get("levels") if standardize or (standardize is None and self.backdrop != 0) else None
+        self._levels = usual.get("levels") if standardize or (standardize is None and self._backdrop != 0) else None
 
     def __call__(self, picture: Any) -> Graph:
         named = {"name": os.fspath(picture)} if isinstance(picture, str | os.PathLike) else {}
-        views, shrunk_by = _views(picture, named.get("name", "The picture"), self.stereo, self.white)
-        pixels = np.dstack([self._fit(view) for view in views]) if self.stereo else self._fit(views[0])
-        if self.levels:
-            pixels = (pixels - self.levels[0]) * (_DEVIATION / self.levels[1])
-        return carry(pixels, columns=(0.0, shrunk_by * views[0].shape[1] / self.size[1]), **named)
+        views, shrunk_by = _views(picture, named.get("name", "The picture"), self._stereo, self._white)
+        pixels = np.dstack([self._fit(view) for view in views]) if self._stereo else self._fit(views[0])
+        if self._levels:
+            pixels = (pixels - self._levels[0]) * (_DEVIATION / self._levels[1])
+        return carry(pixels, columns=(0.0, shrunk_by * views[0].shape[1] / self._size[1]), **named)
 
     def _fit(self, view: np.ndarray) -> np.ndarray:
-        if view.shape[2] == 3 and not self.colour:
+        if view.shape[2] == 3 and not self._colour:
             view = view @ _LUMA
-        if view.shape[:2] != self.size:
+        if view.shape[:2] != self._size:
             planes = (Image.fromarray(plane) for plane in view.transpose(2, 0, 1))
-            view = np.dstack([np.asarray(plane.resize(self.size[::-1], Image.Resampling.BILINEAR)) for plane in planes])
-        if self.colour:
+            view = np.dstack(
+                [np.asarray(plane.resize(self._size[::-1], Image.Resampling.BILINEAR)) for plane in planes]
+            )
+        if self._colour:
             return view if view.shape[2] == 3 else view.repeat(3, axis=2)
-        if self.backdrop is not None and all(abs(corner - self.backdrop) > 0.5 for corner in _corners(view)):
+        if self._backdrop is not None and all(abs(corner - self._backdrop) > 0.5 for corner in _corners(view)):
             return 1 - view
         return view
 

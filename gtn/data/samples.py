@@ -61,30 +61,36 @@ class TrainingSet:
     A recipe's component gets one through a parameter named `training_set`.
     """
 
-    def __init__(self, samples: Dataset | None = None, learned: Mapping[str, Any] | None = None) -> None:
-        self._samples, self.learned = samples, dict(learned or {})
+    def __init__(self, samples: Dataset | None = None) -> None:
+        self._samples, self._learned = samples, dict[str, Any]()
         self._uses = Counter[str]()
-        self.saved = frozenset(self.learned)
+        self._saved = frozenset[str]()
         """The names that came from a run, which then has the weights that go with them."""
         self.read_input: Callable[[Any], Any] = lambda raw: raw
         """The recipe's `data.input`, for the components that are made after it."""
+
+    @staticmethod
+    def _of_run(learned: Mapping[str, Any]) -> "TrainingSet":
+        training_set = TrainingSet()
+        training_set._learned, training_set._saved = dict(learned), frozenset(learned)
+        return training_set
 
     def learn(self, name: str, study: Callable[[Dataset], Learned]) -> Learned:
         """`study(samples)`, or what that gave before under this name, as in a saved run.
 
         The result is one NumPy array, or else made of what JSON holds: lists, dicts, texts and numbers.
         """
-        if name not in self.learned:
+        if name not in self._learned:
             if self._samples is None:
                 raise GTNError(f"The run has not learned {name!r}. Restore the recipe that it was trained with.")
-            self.learned[name] = study(self._samples)
-        return self.learned[name]
+            self._learned[name] = study(self._samples)
+        return self._learned[name]
 
-    def fresh_name(self, name: str) -> str:
+    def _fresh_name(self, name: str) -> str:
         """`name`, numbered from its second use on, for components that must not share what they learn."""
         self._uses[name] += 1
         return name if self._uses[name] == 1 else f"{name} ({self._uses[name]})"
 
-    def unrecorded(self) -> "TrainingSet":
+    def _unrecorded(self) -> "TrainingSet":
         """The same samples, for a component that is saved whole, as a grammar is."""
         return TrainingSet(self._samples)

@@ -29,33 +29,33 @@ class ScanInput:
     `rows` as well as `columns`.
     """
 
-    def __init__(self, height: int = 32, widen: float = 1.0, margin: int = 0) -> None:
+    def __init__(self, height: int = 32, *, widen: float = 1.0, margin: int = 0) -> None:
         if not (8 <= height <= 1024 and 0.25 <= widen <= 4 and 0 <= margin <= height):
             raise GTNError(
                 f"A scan cannot have height {height}, widen {widen} and margin {margin}. Give a height from 8 to "
                 "1024, widen from 0.25 to 4, and a margin from 0 to the height."
             )
-        self.height, self.widen, self.margin = height, widen, margin
+        self._height, self._widen, self._margin = height, widen, margin
 
     def __call__(self, image: Any) -> Graph:
         named = {"name": os.fspath(image)} if isinstance(image, str | os.PathLike) else {}
         name = named.get("name", "The image")
         pixels, shrunk_by = read_pixels(image, name)
         rows, columns, channels = pixels.shape
-        width = max(round(columns * self.widen * self.height / rows), 1)
-        if width * self.height > MAX_SCALED_PIXELS:
+        width = max(round(columns * self._widen * self._height / rows), 1)
+        if width * self._height > MAX_SCALED_PIXELS:
             raise GTNError(
                 f"{name} is {columns / rows:,.0f} times as wide as it is high, and the limit is "
-                f"{MAX_SCALED_PIXELS / self.widen / self.height**2:,.0f}. Crop it."
+                f"{MAX_SCALED_PIXELS / self._widen / self._height**2:,.0f}. Crop it."
             )
         grey = np.ascontiguousarray(pixels.mean(2) if channels > 1 else pixels[..., 0])
-        if grey.shape != (self.height, width):
-            turned = resample_rows(grey, 0.0, rows / self.height, self.height, True)
+        if grey.shape != (self._height, width):
+            turned = resample_rows(grey, 0.0, rows / self._height, self._height, True)
             grey = resample_rows(turned, 0.0, columns / width, width, True)
-        ink = np.zeros((self.height, max(width + 2 * self.margin, _NARROWEST)), np.float32)
-        ink[:, self.margin : self.margin + width] = _stretched(grey)
+        ink = np.zeros((self._height, max(width + 2 * self._margin, _NARROWEST)), np.float32)
+        ink[:, self._margin : self._margin + width] = _stretched(grey)
         scale = shrunk_by * columns / width
-        return carry(ink, columns=(-self.margin * scale, scale), rows=(0.0, shrunk_by * rows / self.height), **named)
+        return carry(ink, columns=(-self._margin * scale, scale), rows=(0.0, shrunk_by * rows / self._height), **named)
 
 
 def _stretched(grey: np.ndarray) -> np.ndarray:

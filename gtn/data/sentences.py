@@ -61,14 +61,14 @@ def tokenize(text: str) -> list[str]:
 class SentenceInput:
     """Takes a text, a tuple of words or a `Sentence`. With `predicate`, a text has that in [brackets]."""
 
-    def __init__(self, predicate: bool = False) -> None:
-        self.predicate = predicate
+    def __init__(self, *, predicate: bool = False) -> None:
+        self._predicate = predicate
 
     def __call__(self, raw: Any) -> Graph:
         if isinstance(raw, str):
             raw = tokenize(raw)
         if isinstance(raw, list | tuple) and all(isinstance(word, str) for word in raw):
-            raw = _with_predicate(raw) if self.predicate else Sentence(tuple(raw))
+            raw = _with_predicate(raw) if self._predicate else Sentence(tuple(raw))
         if not isinstance(raw, Sentence):
             raise GTNError(f"A tagger reads a text or a gtn.data.Sentence, not this {type(raw).__name__}.")
         if len(raw) > MOST_TOKENS:

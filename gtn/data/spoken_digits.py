@@ -27,7 +27,7 @@ class _Take(NamedTuple):
 class SpokenDigits(Dataset):
     """The recordings DIGIT_SPEAKER_TAKE.wav in `root`. Takes 0 to 4 are the test split, and 5 to 9 the valid one.
 
-    With `strings`, it is that many utterances of 1 to `longest` takes by one speaker, some with a pause
+    With `strings`, it is that many utterances of 1 to `max_digits` takes by one speaker, some with a pause
     between them. The train split's are drawn afresh for each seed and epoch.
     `only` keeps one speaker, and `without` leaves one out.
     """
@@ -36,15 +36,18 @@ class SpokenDigits(Dataset):
         self,
         split: Literal["train", "valid", "test"] = "train",
         strings: int | None = None,
-        longest: int = 7,
+        *,
+        max_digits: int = 7,
         only: str | None = None,
         without: str | None = None,
         root: Path | None = None,
     ) -> None:
         if split not in _SPLITS:
             raise GTNError(f"There is no split {split!r}. {did_you_mean(split, _SPLITS)}")
-        if (strings is not None and strings < 1) or not 1 <= longest <= 40:
-            raise GTNError(f"There cannot be {strings} strings of up to {longest} digits. Give 1 or more, of 1 to 40.")
+        if (strings is not None and strings < 1) or not 1 <= max_digits <= 40:
+            raise GTNError(
+                f"There cannot be {strings} strings of up to {max_digits} digits. Give 1 or more, of 1 to 40."
+            )
         takes = _takes(root)
         speakers = {take.speaker for take in takes}
         for name in {only, without} - {None, *speakers}:
@@ -53,7 +56,7 @@ class SpokenDigits(Dataset):
         if not self._takes:
             raise GTNError(f"{root} has no takes of the {split} split by these speakers. Use the whole data set.")
         self._by_speaker = {name: [t for t in self._takes if t.speaker == name] for name in speakers}
-        self._split, self._strings, self._longest = split, strings, longest
+        self._split, self._strings, self._max_digits = split, strings, max_digits
         self._sounds: dict[Path, Recording] = {}
 
     def __len__(self) -> int:
@@ -69,7 +72,7 @@ class SpokenDigits(Dataset):
         index = range(self._strings)[index]
         random = np.random.default_rng((index, seed, epoch, 1) if self._split == "train" else index)
         own = self._by_speaker[self._takes[random.integers(len(self._takes))].speaker]
-        takes = [own[at] for at in random.integers(len(own), size=random.integers(self._longest) + 1)]
+        takes = [own[at] for at in random.integers(len(own), size=random.integers(self._max_digits) + 1)]
         pauses = random.uniform(0, _LONGEST_PAUSE, len(takes) + 1) * (random.random(len(takes) + 1) < _PAUSE_SHARE)
         text = " ".join(take.word for take in takes)
         return Sample(f"joined {self._split} string {index}", text, lambda: self._joined(takes, pauses))

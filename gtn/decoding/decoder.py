@@ -16,10 +16,11 @@ from gtn.decoding.findings import Search, share
 from gtn.decoding.grammar import Grammar, compile_grammar
 from gtn.decoding.hypotheses import Hypotheses
 from gtn.decoding.inputs import Source, examples, source_of
-from gtn.decoding.model import Model, Unit
+from gtn.decoding.model import Model
 from gtn.decoding.reading import Reading
 from gtn.decoding.search import Limits, compose
 from gtn.errors import GTNError
+from gtn.grammars.ngram import Unit
 from gtn.grammars.spelling import Speller, Words
 from gtn.grammars.weighted import finite_number
 from gtn.graph import Graph
@@ -95,7 +96,7 @@ class Decoder:
         return self._alphabet.symbols
 
     def with_weights(
-        self, lm_weight: float | None = None, word_bonus: float | None = None, temperature: float | None = None
+        self, *, lm_weight: float | None = None, word_bonus: float | None = None, temperature: float | None = None
     ) -> "Decoder":
         """This decoder with other weights. It shares the compiled grammar, and so costs nothing."""
         other = copy.copy(self)

@@ -140,7 +140,9 @@ def _constraint(
 def _boosts(alphabet: Alphabet, phrases: list[str] | dict[str, float], boost: float) -> Acceptor | None:
     if not phrases:
         return None
-    return Acceptor.of(hot_words(phrases, alphabet.characters, boost, " " if alphabet.has_breaks else None))
+    return Acceptor.of(
+        hot_words(phrases, alphabet.characters, boost=boost, delimiter=" " if alphabet.has_breaks else None)
+    )
 
 
 def _vocabulary(

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -12,11 +11,11 @@ from gtn.errors import GTNError
 from gtn.formats.native import load
 from gtn.grammars.arpa import read_arpa
 from gtn.grammars.backoff import SPACE, UNKNOWN, is_backoff_model
+from gtn.grammars.ngram import Unit
 from gtn.grammars.spelling import Speller
 from gtn.graph import Graph
 from gtn.symbols import FAIL
 
-Unit = Literal["word", "character"]
 _MOST_ONE_LETTER_WORDS = 100
 
 

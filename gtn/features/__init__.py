@@ -6,9 +6,7 @@ from gtn.features.context import Column, Gazetteer, ParseLevel, Predicate, Predi
 from gtn.features.encoder import Encoder
 from gtn.features.spelling import Capitals, Form, Prefix, Shape, Suffix, Word
 
-__all__ = ["FEATURES", "Feature", "Lookup"]
-
-FEATURES: dict[str, type[Feature]] = {
+_FEATURES: dict[str, type[Feature]] = {
     "capitals": Capitals,
     "column": Column,
     "encoder": Encoder,
@@ -24,3 +22,25 @@ FEATURES: dict[str, type[Feature]] = {
     "word": Word,
 }
 """What a recipe can name among a tagger's `features`."""
+
+__all__ = [
+    "Capitals",
+    "Column",
+    "Encoder",
+    "Feature",
+    "Form",
+    "Gazetteer",
+    "Lookup",
+    "ParseLevel",
+    "Predicate",
+    "PredicateDistance",
+    "Prefix",
+    "Shape",
+    "Suffix",
+    "TaggedBy",
+    "Word",
+]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -52,32 +52,32 @@ class Lookup(Feature):
     def learn(self, training_set: TrainingSet) -> None:
         checks.count("channels", self.channels)
         checks.share("dropout", self.dropout)
-        self.table, self.name = Table(), training_set.fresh_name(self._description())
-        known = training_set.learn(self.name, lambda samples: self.vocabulary(sentences_of(samples, training_set)))
-        self.rows = {value: row for row, value in enumerate(known, UNKNOWN_ROW + 1)}
+        self.table, self._name = Table(), training_set._fresh_name(self._description())
+        known = training_set.learn(self._name, lambda samples: self._vocabulary(sentences_of(samples, training_set)))
+        self._rows = {value: row for row, value in enumerate(known, UNKNOWN_ROW + 1)}
 
     def _description(self) -> str:
         """It stays the same after the files that they name have moved."""
         options = (getattr(self, each.name) for each in fields(self) if not each.kw_only or each.name == "min_count")
         return " ".join([type(self).__name__, *(str(getattr(option, "name", option)) for option in options)])
 
-    def vocabulary(self, sentences: Iterator[Sentence]) -> list[str]:
+    def _vocabulary(self, sentences: Iterator[Sentence]) -> list[str]:
         """The values that get their own row, the most frequent first."""
         counts = Counter(chain.from_iterable(map(self.values, sentences)))
         return [value for value, count in counts.most_common() if count >= self.min_count]
 
-    def rows_of(self, sentences: Sequence[Sentence], seeds: np.ndarray | None) -> np.ndarray:
+    def _rows_of(self, sentences: Sequence[Sentence], seeds: np.ndarray | None) -> np.ndarray:
         values = chain.from_iterable(map(self.values, sentences))
-        rows = np.fromiter(map(self.rows.get, values, repeat(UNKNOWN_ROW)), np.int64)
+        rows = np.fromiter(map(self._rows.get, values, repeat(UNKNOWN_ROW)), np.int64)
         if seeds is not None and self.dropout:
             rows[Batch(rows, lengths_of(sentences), seeds).noise() < self.dropout] = UNKNOWN_ROW
         return rows
 
     def embed(self, sentences: Sequence[Sentence], seeds: np.ndarray | None) -> Array:
-        return self.vectors_at(self.rows_of(sentences, seeds))
+        return self._vectors_at(self._rows_of(sentences, seeds))
 
-    def vectors_at(self, rows: np.ndarray) -> Array:
-        self.table.allocate((len(self.rows) + 1, self.channels), std=INITIAL_SPREAD)
+    def _vectors_at(self, rows: np.ndarray) -> Array:
+        self.table.allocate((len(self._rows) + 1, self.channels), std=INITIAL_SPREAD)
         return primitives.sum_rows(*self.table.rows(rows[:, None]), False)
 
 

@@ -28,7 +28,7 @@ class TaggedBy(Lookup):
     def learn(self, training_set: TrainingSet) -> None:
         from gtn.training.run import load_run, model_of  # A run is built from features, so this comes late.
 
-        packed = training_set.learn(training_set.fresh_name(f"Copy of {self.run.name}"), self._pack)
+        packed = training_set.learn(training_set._fresh_name(f"Copy of {self.run.name}"), self._pack)
         with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(io.BytesIO(packed.tobytes())) as archive:
             if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
                 raise GTNError(f"The run's copy of {self.run.name} is damaged. Train it again.")
@@ -50,21 +50,21 @@ class TaggedBy(Lookup):
                 archive.write(file, file.relative_to(self.run))
         return np.frombuffer(packed.getvalue(), np.uint8)
 
-    def vocabulary(self, sentences: Iterator[Sentence]) -> list[str]:
+    def _vocabulary(self, sentences: Iterator[Sentence]) -> list[str]:
         return list(dict.fromkeys(tag for own in by_task(self._model().outputs).values() for tag in own))
 
     def values(self, sentence: Sentence) -> Sequence[str]:
         return self._tagged([sentence])[0]
 
-    def rows_of(self, sentences: Sequence[Sentence], seeds: np.ndarray | None) -> np.ndarray:
+    def _rows_of(self, sentences: Sequence[Sentence], seeds: np.ndarray | None) -> np.ndarray:
         if len(self._tags) > _REMEMBERED:
             self._tags.clear()
         self._tagged(sentences)
-        return super().rows_of(sentences, seeds)
+        return super()._rows_of(sentences, seeds)
 
     def _tagged(self, sentences: Sequence[Sentence]) -> list[list[str]]:
         model = self._model()
-        minds_predicate = getattr(model.read_input, "predicate", False)
+        minds_predicate = getattr(model.read_input, "_predicate", False)
         keys = [(tuple(s.words), *map(tuple, s.columns.values()), minds_predicate and s.predicate) for s in sentences]
         if new := {key: each for key, each in zip(keys, sentences, strict=True) if key not in self._tags}:
             lattices = model.pipeline([model.read_input(each) for each in new.values()])

@@ -35,8 +35,8 @@ class Column(Lookup):
         is_excused = self.absent and self.of not in sentence.columns
         return [""] * len(sentence) if is_excused else _column(sentence, self.of)
 
-    def rows_of(self, sentences: Sequence[Sentence], seeds: np.ndarray | None) -> np.ndarray:
-        rows, lengths = super().rows_of(sentences, seeds), lengths_of(sentences)
+    def _rows_of(self, sentences: Sequence[Sentence], seeds: np.ndarray | None) -> np.ndarray:
+        rows, lengths = super()._rows_of(sentences, seeds), lengths_of(sentences)
         if seeds is not None and checks.share("absent", self.absent):
             rows[(Batch(lengths, None, seeds).noise() < self.absent).repeat(lengths)] = UNKNOWN_ROW
         return rows
@@ -49,7 +49,7 @@ class Gazetteer(Lookup):
     path: Path
 
     def learn(self, training_set: TrainingSet) -> None:
-        name = training_set.fresh_name(f"Entries of {self.path.name}")
+        name = training_set._fresh_name(f"Entries of {self.path.name}")
         self._kinds: dict[str, str] = training_set.learn(name, self._read)
         self._longest = max(entry.count(" ") + 1 for entry in self._kinds)
         super().learn(training_set)

@@ -26,24 +26,24 @@ class Encoder(Feature):
     last word piece, after the first `layers` layers. The weights are tuned unless `frozen`.
     """
 
-    def __init__(self, model: NameOrFolder, frozen: bool = False, layers: int | None = None) -> None:
-        self.model, self.frozen, self.layers = str(model), frozen, layers
+    def __init__(self, model: NameOrFolder, *, frozen: bool = False, layers: int | None = None) -> None:
+        self._model, self._frozen, self._layers = str(model), frozen, layers
         self._remembered: dict[tuple[str, ...], np.ndarray] = {}
         self._room = REMEMBERED_BYTES
 
     def learn(self, training_set: TrainingSet) -> None:
-        name = training_set.fresh_name(f"Encoder {Path(self.model).name}")
-        is_saved = name in training_set.saved
-        with loading(self.model) as models:
+        name = training_set._fresh_name(f"Encoder {Path(self._model).name}")
+        is_saved = name in training_set._saved
+        with loading(self._model) as models:
             description = training_set.learn(
-                name, lambda _: models.describe(self.model) | {"tokenizer": models.tokenizer_of(self.model)}
+                name, lambda _: models.describe(self._model) | {"tokenizer": models.tokenizer_of(self._model)}
             )
-            module = models.TextEncoder(description, not is_saved, self.layers)
+            module = models.TextEncoder(description, not is_saved, self._layers)
             self._pieces = Pieces(description["tokenizer"], min(module.positions, 512))
-        self.network = TorchModule(module, self.frozen, channels_first=False)
+        self.network = TorchModule(module, frozen=self._frozen, channels_first=False)
 
     def embed(self, sentences: Sequence[Sentence], seeds: np.ndarray | None) -> Array:
-        if not self.frozen:
+        if not self._frozen:
             return self._encode(sentences, seeds)
         keys = [tuple(sentence.words) for sentence in sentences]
         found = {key: self._remembered[key] for key in keys if key in self._remembered}

@@ -30,21 +30,21 @@ class Word(Lookup):
     """The word in lower case, with all numbers alike.
 
     The table starts from `vectors`: a GloVe or word2vec text file, or a run that has such a table. It then
-    takes their width, and also has their first `most_vectors` words.
+    takes their width, and also has their first `max_vectors` words.
     """
 
     channels: int = 50
     vectors: Path | None = None
-    most_vectors: int = 100_000
+    max_vectors: int = 100_000
 
     def values(self, sentence: Sentence) -> Sequence[str]:
         return list(map(folded, sentence.words))
 
-    def vocabulary(self, sentences: Iterator[Sentence]) -> list[str]:
-        seen = super().vocabulary(sentences)
+    def _vocabulary(self, sentences: Iterator[Sentence]) -> list[str]:
+        seen = super()._vocabulary(sentences)
         if self.vectors is None:
             return seen
-        given = read_vectors(self.vectors, folded, self.most_vectors, set(seen))
+        given = read_vectors(self.vectors, folded, self.max_vectors, set(seen))
         words, matrix = list(dict.fromkeys([*seen, *given])), np.stack(list(given.values()))
         table = np.random.default_rng(0).normal(0, INITIAL_SPREAD, (len(words) + 1, matrix.shape[1]))
         rows = {word: row for row, word in enumerate(words, 1)}
@@ -55,7 +55,7 @@ class Word(Lookup):
 
     def learn(self, training_set: TrainingSet) -> None:
         super().learn(training_set)
-        if (name := f"Width of {self.name}") in training_set.saved or self.table.data.size:
+        if (name := f"Width of {self._name}") in training_set._learned or self.table.data.size:
             self.channels = training_set.learn(name, lambda _: self.table.data.shape[1])
 
 

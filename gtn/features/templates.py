@@ -39,9 +39,9 @@ class Templates:
         for feature in named.values():
             feature.learn(training_set)
         # Bound methods hide the features' own tables of vectors, which are not used.
-        self._readers = [feature.rows_of for feature in named.values()]
+        self._readers = [feature._rows_of for feature in named.values()]
         self._known = training_set.learn(
-            f"Templates {parsed} of {[feature.name for feature in named.values()]} {min_count}",
+            f"Templates {parsed} of {[feature._name for feature in named.values()]} {min_count}",
             lambda samples: self._frequent(sentences_of(samples, training_set), min_count),
         )
         bits = max(len(self._known).bit_length(), 1)

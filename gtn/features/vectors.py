@@ -26,7 +26,7 @@ def _of_run(path: Path) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
         each for stage in gtn.load_run(path).pipeline.stages.values() for each in getattr(stage, "features", ())
     )
     if table := next((feature for feature in features if hasattr(feature, "vectors")), None):
-        yield from ((word, table.table.data[row].copy) for word, row in table.rows.items())
+        yield from ((word, table.table.data[row].copy) for word, row in table._rows.items())
 
 
 def _of_file(path: Path) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:

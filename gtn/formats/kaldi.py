@@ -15,11 +15,11 @@ _TRANSITION_IDS = re.compile(r"(\d+(_\d+)*)?")
 
 
 def read_kaldi(
-    path: FilePath, *, symbols: FilePath | None = None, acoustic_scale: float = 1.0, lm_scale: float = 1.0
+    path: FilePath, *, symbols: FilePath | None = None, acoustic_weight: float = 1.0, lm_weight: float = 1.0
 ) -> dict[str, Graph]:
     """The lattices of an archive by utterance. `symbols` is the file of its words, `words.txt`.
 
-    A score is `acoustic_scale` × the attr `acoustic` + `lm_scale` × the attr `lm`, which are minus Kaldi's
+    A score is `acoustic_weight` × the attr `acoustic` + `lm_weight` × the attr `lm`, which are minus Kaldi's
     acoustic and graph costs. A compact lattice gives an acceptor of words, and any other a transducer
     from transition ids (less 1) to words. The attr `frames` is the length of each arc.
     """
@@ -34,7 +34,7 @@ def read_kaldi(
             raise lines[-1].error(f"the lattice {key!r} ends without a final state. Is the file cut short?")
         lm, acoustic = 0.0 - weights[:, 0], 0.0 - weights[:, 1]
         frames = (weights[:, 2] if compact else graph.ilabels >= 0).astype(np.int32)
-        graph = graph.with_scores(scaled(acoustic, acoustic_scale) + scaled(lm, lm_scale))
+        graph = graph.with_scores(scaled(acoustic, acoustic_weight) + scaled(lm, lm_weight))
         lattices[key] = graph.with_attrs(acoustic=acoustic, lm=lm, frames=frames).with_context(name=key)
     if not lattices:
         raise GTNError(f"{path} holds no lattices.")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _RESERVED = frozenset({"label", "ilabel", "olabel", "score"})
 
 
-def to_networkx(graph: Graph) -> "networkx.MultiDiGraph":
+def to_networkx(g: Graph) -> "networkx.MultiDiGraph":
     """A MultiDiGraph whose nodes have `start` and `accept`, and whose edges are keyed by arc number.
 
     An edge has `ilabel`, `olabel`, `score`, and those of its attrs that are not masked. The symbols and
@@ -24,20 +24,20 @@ def to_networkx(graph: Graph) -> "networkx.MultiDiGraph":
     """
     import networkx  # Late, because it is slow to import and `load` has no need of it.
 
-    if taken := _RESERVED & require_graph(graph, "to_networkx").attrs.keys():
+    if taken := _RESERVED & require_graph(g, "to_networkx").attrs.keys():
         raise GTNError(f"The attr {min(taken)!r} has the name of an edge's own field. Rename it.")
-    whole = {"isymbols": graph.isymbols, "osymbols": graph.osymbols, "context": dict(graph.context) or None}
+    whole = {"isymbols": g.isymbols, "osymbols": g.osymbols, "context": dict(g.context) or None}
     result = networkx.MultiDiGraph(**{name: value for name, value in whole.items() if value is not None})
-    start, accept = set(graph.start.tolist()), set(graph.accept.tolist())
-    result.add_nodes_from((n, {"start": n in start, "accept": n in accept}) for n in range(graph.num_nodes))
-    edges: list[dict[str, Any]] = [{} for _ in range(graph.num_arcs)]
-    columns = {"ilabel": graph.ilabels, "olabel": graph.olabels, "score": to_numpy(graph.scores), **graph.attrs}
+    start, accept = set(g.start.tolist()), set(g.accept.tolist())
+    result.add_nodes_from((n, {"start": n in start, "accept": n in accept}) for n in range(g.num_nodes))
+    edges: list[dict[str, Any]] = [{} for _ in range(g.num_arcs)]
+    columns = {"ilabel": g.ilabels, "olabel": g.olabels, "score": to_numpy(g.scores), **g.attrs}
     for name, column in columns.items():
         masked = np.atleast_1d(np.ma.getmaskarray(column).all(tuple(range(1, column.ndim))))
         for edge, value, absent in zip(edges, column.tolist(), masked, strict=True):
             if not absent:
                 edge[name] = value
-    result.add_edges_from(zip(graph.src.tolist(), graph.dst.tolist(), range(len(edges)), edges, strict=True))
+    result.add_edges_from(zip(g.src.tolist(), g.dst.tolist(), range(len(edges)), edges, strict=True))
     return result
 
 

@@ -50,7 +50,7 @@ def _cost(line: Line, field: str) -> tuple[float]:
 
 
 def write_openfst(
-    graph: Graph,
+    g: Graph,
     path: FilePath,
     *,
     acceptor: bool = False,
@@ -62,17 +62,17 @@ def write_openfst(
     Where `isymbols` or `osymbols` names a file, that side's symbol table is written to it and its labels
     are written as names. Failure arcs are expanded, and several start nodes get a new one before them.
     """
-    graph = without_failures(require_graph(graph, "write_openfst"))
-    if acceptor and not (graph._structure.is_acceptor and graph.isymbols == graph.osymbols):
+    g = without_failures(require_graph(g, "write_openfst"))
+    if acceptor and not (g._structure.is_acceptor and g.isymbols == g.osymbols):
         raise GTNError("This graph's inputs and outputs differ, so it cannot be written with acceptor=True.")
     files: dict[str, str] = {}
-    for side, table, symbols in [("isymbols", isymbols, graph.isymbols), ("osymbols", osymbols, graph.osymbols)]:
+    for side, table, symbols in [("isymbols", isymbols, g.isymbols), ("osymbols", osymbols, g.osymbols)]:
         if table is not None:
             if symbols is None:
                 raise GTNError(f"This graph has no {side} to write to {table}. Leave that argument out.")
             _plan(files, table, "".join(f"{name}\t{number}\n" for number, name in enumerate(_names(symbols))))
-    inputs = graph.isymbols if isymbols or (acceptor and osymbols) else None
-    _plan(files, path, _listing(graph, [inputs] if acceptor else [inputs, graph.osymbols if osymbols else None]))
+    inputs = g.isymbols if isymbols or (acceptor and osymbols) else None
+    _plan(files, path, _listing(g, [inputs] if acceptor else [inputs, g.osymbols if osymbols else None]))
     for file, text in files.items():
         write_atomically(file, text.encode())
 

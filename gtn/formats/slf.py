@@ -99,9 +99,9 @@ class _Lattice:
 def read_slf(
     path: FilePath,
     *,
-    acoustic_scale: float | None = None,
-    lm_scale: float | None = None,
-    word_penalty: float | None = None,
+    acoustic_weight: float | None = None,
+    lm_weight: float | None = None,
+    word_bonus: float | None = None,
 ) -> Graph:
     """An acceptor of words, scored as HTK does, in natural logs. The arguments override the file's header.
 
@@ -132,13 +132,13 @@ def read_slf(
         "acoustic": np.array([link.log_score("a", base) for link in links]),
         "lm": np.array([link.log_score("l" if "l" in link.values else "n", base) for link in links]),
     }
-    if word_penalty is None:
-        word_penalty = lattice.header["wdpenalty"].log_score("wdpenalty", base) if "wdpenalty" in lattice.header else 0
+    if word_bonus is None:
+        word_bonus = lattice.header["wdpenalty"].log_score("wdpenalty", base) if "wdpenalty" in lattice.header else 0
     scores = (
-        scaled(attrs["acoustic"], lattice.setting("acscale", 1) if acoustic_scale is None else acoustic_scale)
-        + scaled(attrs["lm"], lattice.setting("lmscale", 1) if lm_scale is None else lm_scale)
+        scaled(attrs["acoustic"], lattice.setting("acscale", 1) if acoustic_weight is None else acoustic_weight)
+        + scaled(attrs["lm"], lattice.setting("lmscale", 1) if lm_weight is None else lm_weight)
         + scaled(np.array([link.log_score("r", base) for link in links]), lattice.setting("prscale", 1))
-        + np.where(labels == EPS, 0, word_penalty)
+        + np.where(labels == EPS, 0, word_bonus)
     )
     if times := {node: line.real(values["t"], "t") for node, (line, values) in lattice.nodes.items() if "t" in values}:
         times[entry] = 0.0

@@ -14,19 +14,36 @@ from gtn.grammars.pronunciations import pronunciations
 from gtn.grammars.regex import regex
 from gtn.grammars.sequence import ctc, ctc_topology, transitions
 from gtn.grammars.tags import convert_tags, tag_scheme, tag_spans
-from gtn.grammars.topologies import ctc_models, hmm_models
+from gtn.grammars.topologies import ctc_with_blank, hmm_topology
 from gtn.grammars.weighted import weighted
 from gtn.graph import Graph
+
+# The names that recipes use.
+_GRAMMARS: dict[str, Callable[..., Graph]] = {
+    "amount": amount,
+    "arpa": read_arpa,
+    "ctc": ctc_with_blank,
+    "hmm": hmm_topology,
+    "hot_words": hot_words,
+    "language_model": language_model,
+    "lexicon": lexicon,
+    "luhn": luhn,
+    "ngram": ngram,
+    "pronunciations": pronunciations,
+    "regex": regex,
+    "tag_scheme": tag_scheme,
+    "typed_amount": typed_amount,
+    "weighted": weighted,
+}
 
 __all__ = [
     "amount",
     "convert_tags",
     "ctc",
-    "ctc_models",
     "ctc_topology",
     "edit_distance",
     "from_functions",
-    "hmm_models",
+    "hmm_topology",
     "hot_words",
     "language_model",
     "lexicon",
@@ -42,19 +59,6 @@ __all__ = [
     "weighted",
 ]
 
-GRAMMARS: dict[str, Callable[..., Graph]] = {
-    "amount": amount,
-    "arpa": read_arpa,
-    "ctc": ctc_models,
-    "hmm": hmm_models,
-    "hot_words": hot_words,
-    "language_model": language_model,
-    "lexicon": lexicon,
-    "luhn": luhn,
-    "ngram": ngram,
-    "pronunciations": pronunciations,
-    "regex": regex,
-    "tag_scheme": tag_scheme,
-    "typed_amount": typed_amount,
-    "weighted": weighted,
-}
+
+def __dir__() -> list[str]:
+    return __all__

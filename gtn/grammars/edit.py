@@ -15,7 +15,7 @@ from gtn.symbols import EPS, as_symbols
 
 
 def edit_distance(
-    symbols: int | Iterable[str], insertion: float = 1.0, deletion: float = 1.0, substitution: float = 1.0
+    symbols: int | Iterable[str], *, insertion: float = 1.0, deletion: float = 1.0, substitution: float = 1.0
 ) -> Graph:
     """The transducer from any string to any other, whose best score is minus the cost of the edits between.
 

@@ -21,6 +21,7 @@ def from_functions(
     step: Callable[[Any, str], Hashable | None],
     accept: Callable[[Any], object],
     symbols: Sequence[str],
+    *,
     max_steps: int = 2_000_000,
 ) -> Graph:
     """The deterministic acceptor of a state machine, whose states are any hashable values.

@@ -13,7 +13,7 @@ from gtn.symbols import EPS, FAIL
 
 
 def hot_words(
-    phrases: Words | dict[str, float], symbols: Sequence[str], boost: float = 5.0, delimiter: str | None = None
+    phrases: Words | dict[str, float], symbols: Sequence[str], *, boost: float = 5.0, delimiter: str | None = None
 ) -> Graph:
     """The deterministic acceptor of every text, which adds `boost` each time that one of `phrases` occurs.
 

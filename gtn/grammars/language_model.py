@@ -26,16 +26,17 @@ _TOO_LARGE = "This language model, spelled out,", "Use a lower order or fewer wo
 def language_model(
     model: Path | str | Graph,
     symbols: Sequence[str],
+    *,
     weight: float = 1.0,
     bonus: float = 0.0,
-    unknown: float | None = -4.0,
+    unknown_score: float | None = -4.0,
     delimiter: str | None = None,
     spell: bool | None = None,
 ) -> Graph:
     """The deterministic acceptor that gives a text of `symbols` the model's score times `weight`.
 
     `model` is an ARPA file, or a graph from `read_arpa` or `ngram`. Each of its words earns `bonus`. A word
-    that it lacks backs off to the 1-gram <unk>, or else the rarest, and adds `unknown` for each of its
+    that it lacks backs off to the 1-gram <unk>, or else the rarest, and adds `unknown_score` for each of its
     symbols; None forbids such words.
 
     With `spell`, the model's words are runs of symbols between `delimiter`s (by default " " or "|", if
@@ -49,15 +50,15 @@ def language_model(
     speller = Speller(symbols, delimiter)
     if spell is None:
         spell = 2 * sum(len(name) == 1 or name in speller.symbols for name in names) <= len(names)
-    if unknown is not None:
-        unknown = finite_number(unknown, "unknown") * finite_number(weight, "weight")
+    if unknown_score is not None:
+        unknown_score = finite_number(unknown_score, "unknown_score") * finite_number(weight, "weight")
 
-    graph = weighted(graph, weight, bonus)
+    graph = weighted(graph, weight, bonus=bonus)
     separator = None if delimiter is None else speller.symbols.index(delimiter)
     spellings = _spellings(graph, speller, separator, spell, source)
     if spell:
-        return _spell_out(_Model.of(graph), spellings, speller.symbols, separator, unknown)
-    return _relabel(_Model.of(graph), spellings, speller.symbols, unknown)
+        return _spell_out(_Model.of(graph), spellings, speller.symbols, separator, unknown_score)
+    return _relabel(_Model.of(graph), spellings, speller.symbols, unknown_score)
 
 
 class _Model(NamedTuple):

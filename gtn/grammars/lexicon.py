@@ -10,7 +10,7 @@ from gtn.grammars.trie import ROOT, Trie
 from gtn.graph import Graph
 
 
-def lexicon(words: Words, symbols: Sequence[str], delimiter: str | None = None) -> Graph:
+def lexicon(words: Words, symbols: Sequence[str], *, delimiter: str | None = None) -> Graph:
     """The deterministic acceptor of `words`: a list, or a file with one a line. Each has one path, scored 0.
 
     With a `delimiter`, which is one of the symbols, it accepts one word or more with that symbol between

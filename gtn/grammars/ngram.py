@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from gtn.grammars.trie import ROOT, Trie
 from gtn.graph import Graph
 from gtn.limits import check_size
 
+Unit = Literal["word", "character"]
+
 _HIGHEST_ORDER = 20
 _FALLBACK_DISCOUNTS = 0.5, 1.0, 1.5
 _NEVER = -99 * math.log(10)  # By custom, the score of <s>, which is never predicted.
@@ -25,25 +27,28 @@ _NEVER = -99 * math.log(10)  # By custom, the score of <s>, which is never predi
 def ngram(
     text: Path | str | Sequence[str] | None = None,
     order: int = 3,
-    characters: bool = False,
+    *,
+    unit: Unit = "word",
     training_set: Any = None,
 ) -> Graph:
     """A model of `text`, a list of sentences or a file with one a line, as `read_arpa` would give it.
 
-    It predicts words, which spaces divide, or else `characters`, of which the space is named <space>.
-    Whatever the text lacks is <unk>. In a recipe, the text is by default that of the training samples.
+    It predicts words, which spaces divide, or with the `unit` "character" those, of which the space is
+    named <space>. Whatever the text lacks is <unk>. In a recipe, the text is by default the training samples'.
     """
     if text is None:
         if training_set is None:
             raise GTNError("ngram needs a text: a list of sentences, or a file with one a line.")
         text = training_set.learn("texts", lambda samples: [samples.sample(i).text for i in range(len(samples))])
-    return estimate(texts_in(text, "sentence"), order, characters).graph()
+    return estimate(texts_in(text, "sentence"), order, unit).graph()
 
 
-def estimate(sentences: Iterable[str], order: int, characters: bool) -> BackoffModel:
+def estimate(sentences: Iterable[str], order: int, unit: str) -> BackoffModel:
+    if unit not in get_args(Unit):
+        raise GTNError(f"The unit must be 'word' or 'character', not {unit!r}.")
     if not isinstance(order, Integral) or not 1 <= order <= _HIGHEST_ORDER:
         raise GTNError(f"The order must be a whole number from 1 to {_HIGHEST_ORDER}, not {order!r}.")
-    words, trie = _ngrams(sentences, order, characters)
+    words, trie = _ngrams(sentences, order, unit == "character")
     counts = _adjusted_counts(trie, order)
     probabilities, backoffs = np.empty(len(trie)), np.ones(len(trie))
     probabilities[ROOT] = 1 / (len(words) + 1)  # Below the 1-grams, the words and </s> are equally likely.

@@ -23,25 +23,27 @@ _DECIMAL = re.compile(r"-?\d*[.,]\d+")
 Entry = tuple[str, tuple[str, ...]]
 
 
-def pronunciations(path: Path | str, symbols: Sequence[str] | None = None, silence: str | None = None) -> Graph:
+def pronunciations(
+    dictionary: Path | str, symbols: Sequence[str] | None = None, *, silence: str | None = None
+) -> Graph:
     """The transducer from phones to any number of words, with one path, scored 0, for each way to say each.
 
     A line of the file is a word and its phones; `word(2)` is another way to say `word`. `symbols` are the
     phones, by default those of the file, and where they have no stress marks the file's are ignored. The
     phone `silence` may come any number of times before, between and after the words.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise GTNError(f"pronunciations needs the path of a file, not {path!r}.")
-    entries = list(dict.fromkeys(_entries(path)))
+    if not isinstance(dictionary, str | os.PathLike):
+        raise GTNError(f"pronunciations needs the path of a file, not {dictionary!r}.")
+    entries = list(dict.fromkeys(_entries(dictionary)))
     if not entries:
-        raise GTNError(f"{path} has no pronunciations. Write a word and then its phones on each line.")
+        raise GTNError(f"{dictionary} has no pronunciations. Write a word and then its phones on each line.")
     if all("," in word or ";" in word for word, _ in entries):
-        raise GTNError(f"{path} has commas or semicolons after its words. Put a space or a tab there instead.")
+        raise GTNError(f"{dictionary} has commas or semicolons after its words. Put a space or a tab there instead.")
     written = {phone for _, said in entries for phone in said}
     if symbols is None:
         symbols = Symbols(sorted(written if silence is None else written | {silence}), separator=" ")
     phones = as_symbols(symbols)
-    spoken = _in_labels(entries, {phone: _label(phone, phones) for phone in written}, f"{path}", phones)
+    spoken = _in_labels(entries, {phone: _label(phone, phones) for phone in written}, f"{dictionary}", phones)
 
     words = {word: label for label, word in enumerate(dict.fromkeys(word for word, _ in spoken))}
     trie = Trie.of([labels for _, labels in spoken])

@@ -116,10 +116,10 @@ def by_task(symbols: Symbols) -> dict[str, Symbols]:
     return {task: Symbols(tags, " ") for task, tags in found.items()}
 
 
-def tag_scheme(symbols: Sequence[str], writes: Sequence[str] | None = None) -> Graph:
+def tag_scheme(symbols: Sequence[str], osymbols: Sequence[str] | None = None) -> Graph:
     """The well-formed sequences of these tags, with one arc for each pair that may be neighbours.
 
-    Tags that mark no spans may come in any order. Given BIO tags as `writes`, it turns BIOES into those.
+    Tags that mark no spans may come in any order. Given BIO tags as `osymbols`, it turns BIOES into those.
     """
     reads, count = Symbols(symbols, " "), len(symbols)
     check_size(count * (count + 1), f"A grammar of {count} tags", "Use fewer")
@@ -132,7 +132,7 @@ def tag_scheme(symbols: Sequence[str], writes: Sequence[str] | None = None) -> G
         may_end = ~is_open if scheme == "bioes" else may_end
         allowed = np.where(continues, is_open[:, None] & (labels[:, None] == labels[:-1]), may_end[:, None])
     src, dst = np.nonzero(allowed)
-    written = reads if writes is None else Symbols(writes, " ")
+    written = reads if osymbols is None else Symbols(osymbols, " ")
     outputs = None if written == reads else np.array(written.encode(str(tag.in_scheme("bio")) for tag in tags))[dst]
     return Graph(
         src, dst, dst, outputs, start=[count], accept=np.flatnonzero(may_end), isymbols=reads, osymbols=written

@@ -17,15 +17,15 @@ BLANK, SILENCE = "<blank>", "<silence>"
 """The classes of the frames between symbols."""
 
 
-def ctc_models(symbols: Symbols | Sequence[str]) -> Graph:
+def ctc_with_blank(symbols: Symbols | Sequence[str]) -> Graph:
     """CTC: a class for each symbol and then <blank>. Repeats of a class merge, and blanks write nothing."""
     symbols = as_symbols(symbols)
     classes = Symbols([*symbols, BLANK], symbols.separator)
     return ctc_topology(len(classes), blank=len(symbols)).with_symbols(classes, symbols)
 
 
-def hmm_models(
-    symbols: Symbols | Sequence[str], states: int = 3, silence: bool = True, dictionary: Path | None = None
+def hmm_topology(
+    symbols: Symbols | Sequence[str], states: int = 3, *, silence: bool = True, dictionary: Path | None = None
 ) -> Graph:
     """Any number of symbols, each of which passes through its `states` in order, for a frame or more each.
 

@@ -10,7 +10,7 @@ from gtn.errors import GTNError
 from gtn.graph import Graph, require_graph
 
 
-def weighted(grammar: Graph, weight: float = 1.0, bonus: float = 0.0) -> Graph:
+def weighted(grammar: Graph, weight: float = 1.0, *, bonus: float = 0.0) -> Graph:
     """`grammar` with its scores multiplied by `weight`, and `bonus` added for each label that it writes.
 
     What it forbids stays forbidden, also at weight 0.

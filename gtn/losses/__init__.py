@@ -10,6 +10,21 @@ from gtn.losses.sequence import asg, crf, ctc
 from gtn.losses.squared import squared_error
 from gtn.losses.tokens import token_nll
 
+# The names that recipes use.
+_LOSSES: dict[str, Callable[..., Array]] = {
+    "expected_edit_distance": expected_edit_distance,
+    "forward_energy": forward_energy,
+    "hinge": hinge,
+    "lvq2": lvq2,
+    "max_margin": max_margin,
+    "mce": mce,
+    "nll": nll,
+    "perceptron": perceptron,
+    "squared_error": squared_error,
+    "token_nll": token_nll,
+    "viterbi_energy": viterbi_energy,
+}
+
 __all__ = [
     "asg",
     "crf",
@@ -29,17 +44,6 @@ __all__ = [
     "viterbi_energy",
 ]
 
-# The names that recipes use.
-LOSSES: dict[str, Callable[..., Array]] = {
-    "expected_edit_distance": expected_edit_distance,
-    "forward_energy": forward_energy,
-    "hinge": hinge,
-    "lvq2": lvq2,
-    "max_margin": max_margin,
-    "mce": mce,
-    "nll": nll,
-    "perceptron": perceptron,
-    "squared_error": squared_error,
-    "token_nll": token_nll,
-    "viterbi_energy": viterbi_energy,
-}
+
+def __dir__() -> list[str]:
+    return __all__

@@ -12,26 +12,26 @@ from gtn.losses.choices import answers_of
 from gtn.nn import checks
 
 
-def nll(lattice: Any, target: Any, beta: float = 1.0, latent: Latent = "sum") -> Array:
+def nll(lattice: Any, target: Any, beta: float = 1.0, *, latent: Latent = "sum") -> Array:
     """The negative log-likelihood, over β. It pushes every path down, by its probability."""
     answers = answers_of(lattice, target, "nll", latent, checks.positive("beta", beta))
     return answers.loss(shortfall, answers.total(beta))
 
 
-def perceptron(lattice: Any, target: Any, latent: Latent = "best") -> Array:
+def perceptron(lattice: Any, target: Any, *, latent: Latent = "best") -> Array:
     """By how much the lattice's own answer beats the right one. It is `nll` as β grows without bound."""
     answers = answers_of(lattice, target, "perceptron", latent)
     return answers.loss(lambda xp, right, best: _positive(xp, best - right), answers.best())
 
 
-def hinge(lattice: Any, target: Any, margin: float = 1.0, latent: Latent = "best") -> Array:
+def hinge(lattice: Any, target: Any, margin: float = 1.0, *, latent: Latent = "best") -> Array:
     """By how much the right answer fails to beat the most offending wrong one by `margin`."""
     margin, answers = checks.amount("margin", margin), answers_of(lattice, target, "hinge", latent)
     wrong = answers.most_offending()
     return answers.loss(lambda xp, right, wrong: _positive(xp, margin + wrong - right), wrong)
 
 
-def max_margin(lattice: Any, target: Any, cost: float = 1.0, latent: Latent = "best") -> Array:
+def max_margin(lattice: Any, target: Any, cost: float = 1.0, *, latent: Latent = "best") -> Array:
     """A hinge whose margin is `cost` for each position at which the wrong answer differs from the right one.
 
     Where the target has several strings, the one with the best path is the right one.
@@ -40,7 +40,7 @@ def max_margin(lattice: Any, target: Any, cost: float = 1.0, latent: Latent = "b
     return answers.loss(lambda xp, right, wrong: _positive(xp, wrong - right), answers.most_offending_with(cost))
 
 
-def lvq2(lattice: Any, target: Any, limit: float = 1.0, latent: Latent = "best") -> Array:
+def lvq2(lattice: Any, target: Any, limit: float = 1.0, *, latent: Latent = "best") -> Array:
     """By how much the most offending answer beats the right one, up to `limit`: only near misses teach."""
     limit, answers = checks.positive("limit", limit), answers_of(lattice, target, "lvq2", latent)
 
@@ -51,7 +51,7 @@ def lvq2(lattice: Any, target: Any, limit: float = 1.0, latent: Latent = "best")
     return answers.loss(clipped, answers.most_offending())
 
 
-def mce(lattice: Any, target: Any, slope: float = 1.0, latent: Latent = "best") -> Array:
+def mce(lattice: Any, target: Any, slope: float = 1.0, *, latent: Latent = "best") -> Array:
     """Minimum classification error: a smooth count of errors, the sigmoid of `slope` · (wrong − right)."""
     slope, answers = checks.positive("slope", slope), answers_of(lattice, target, "mce", latent)
     wrong = answers.most_offending()

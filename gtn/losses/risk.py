@@ -25,6 +25,7 @@ def expected_edit_distance(
     lattice: Any,
     target: Any,
     n: int = 8,
+    *,
     estimate: Literal["nbest", "samples"] = "nbest",
     latent: Latent = "sum",
     seed: int = 0,

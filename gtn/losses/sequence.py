@@ -22,7 +22,7 @@ from gtn.ops.sweep.gpu import FlatFrames, GpuSweep, Graphs
 from gtn.scores import Gradient, Operation, Scores
 
 
-def ctc(log_probs: Array, targets: Any, lengths: Any = None, blank: int = 0, target_lengths: Any = None) -> Array:
+def ctc(log_probs: Array, targets: Any, lengths: Any = None, blank: int = 0, *, target_lengths: Any = None) -> Array:
     """Connectionist temporal classification. `targets` are label sequences, or padded to `target_lengths`."""
     if not isinstance(blank, Integral):
         raise GTNError(f"blank must be a plain integer, not {type(blank).__name__}. Pass target_lengths by name.")
@@ -49,7 +49,7 @@ def crf(scores: Array, tags: Any, transitions: Array, lengths: Any = None) -> Ar
     return _with_values(loss, scores, tags, transitions, lengths)
 
 
-def asg(scores: Array, targets: Any, transitions: Array, lengths: Any = None, target_lengths: Any = None) -> Array:
+def asg(scores: Array, targets: Any, transitions: Array, lengths: Any = None, *, target_lengths: Any = None) -> Array:
     """The auto-segmentation criterion: a CRF whose target holds each label for one frame or more."""
 
     def loss(scores: Array, targets: Any, transitions: Array, lengths: Any, target_lengths: Any) -> Array:
@@ -113,7 +113,7 @@ def _with_values(loss: Callable[..., Array], scores: Array, *others: Any) -> Arr
     backend = backend_of(scores, *others, *rows)
     if scores.shape[0] == 0:
         return scores.reshape(0)
-    return backend.call_with_values(loss, (scores, *others), scores.shape[0])
+    return backend._call_with_values(loss, (scores, *others), scores.shape[0])
 
 
 def _labels(

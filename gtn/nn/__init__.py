@@ -6,7 +6,6 @@ from gtn.nn.boltzmann import RBM
 from gtn.nn.convolution import AveragePool, Conv1d, Conv2d, MaxPool
 from gtn.nn.dense import Embedding, Flatten, Linear
 from gtn.nn.distortion import Distort
-from gtn.nn.export import as_torch_module
 from gtn.nn.foreign import JaxFunction, TorchModule
 from gtn.nn.layer import Layer
 from gtn.nn.muon import Muon
@@ -14,7 +13,7 @@ from gtn.nn.normalization import GroupNorm, LayerNorm
 from gtn.nn.optimizers import SGD, AdaGrad, Adam, Optimizer
 from gtn.nn.parameter import Parameter, RowGradient, Table, bound, differentiate, initializing, parameters
 from gtn.nn.pointwise import GELU, Dropout, LogSoftmax, ReLU, Sigmoid, Tanh
-from gtn.nn.pretrained import HuggingFace, restoring
+from gtn.nn.pretrained import HuggingFace
 from gtn.nn.schedules import Constant, Cosine, InverseTime, Schedule
 from gtn.nn.sentence import MaxOverTime
 from gtn.nn.sequential import Residual, Sequential
@@ -24,7 +23,7 @@ from gtn.nn.templates import Kernel, RadialBasis
 from gtn.nn.unsupervised import Unsupervised
 
 # The names that recipes use.
-LAYERS: dict[str, type[Layer]] = {
+_LAYERS: dict[str, type[Layer]] = {
     "average_pool": AveragePool,
     "conv1d": Conv1d,
     "conv2d": Conv2d,
@@ -48,18 +47,15 @@ LAYERS: dict[str, type[Layer]] = {
     "spec_augment": SpecAugment,
     "tanh": Tanh,
 }
-OPTIMIZERS: dict[str, type[Optimizer]] = {"adagrad": AdaGrad, "adam": Adam, "muon": Muon, "sgd": SGD}
-SCHEDULES: dict[str, type[Schedule]] = {"constant": Constant, "cosine": Cosine, "inverse_time": InverseTime}
-UNSUPERVISED: dict[str, type[Unsupervised]] = {"autoencoder": Autoencoder, "rbm": RBM, "sparse_coding": SparseCoding}
+_OPTIMIZERS: dict[str, type[Optimizer]] = {"adagrad": AdaGrad, "adam": Adam, "muon": Muon, "sgd": SGD}
+_SCHEDULES: dict[str, type[Schedule]] = {"constant": Constant, "cosine": Cosine, "inverse_time": InverseTime}
+_UNSUPERVISED: dict[str, type[Unsupervised]] = {"autoencoder": Autoencoder, "rbm": RBM, "sparse_coding": SparseCoding}
+
 
 __all__ = [
     "GELU",
-    "LAYERS",
-    "OPTIMIZERS",
     "RBM",
-    "SCHEDULES",
     "SGD",
-    "UNSUPERVISED",
     "AdaGrad",
     "Adam",
     "Autoencoder",
@@ -100,10 +96,12 @@ __all__ = [
     "Tanh",
     "TorchModule",
     "Unsupervised",
-    "as_torch_module",
     "bound",
     "differentiate",
     "initializing",
     "parameters",
-    "restoring",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

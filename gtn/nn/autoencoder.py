@@ -20,15 +20,15 @@ class Autoencoder(Unsupervised):
     share of the input that is set to 0 on the way in.
     """
 
-    def __init__(self, tied: bool = True, sparsity: float = 0.0, noise: float = 0.0, patches: int = 16) -> None:
-        self.sparsity, self.noise = checks.amount("sparsity", sparsity), checks.share("noise", noise)
-        self.patches = checks.count("patches", patches)
+    def __init__(self, *, tied: bool = True, sparsity: float = 0.0, noise: float = 0.0, patches: int = 16) -> None:
+        self._sparsity, self._noise = checks.amount("sparsity", sparsity), checks.share("noise", noise)
+        self._patches = checks.count("patches", patches)
         self.decoder, self.decoder_bias = None if tied else Parameter(), Parameter()
 
     def loss(self, layers: Sequence[Layer], batch: Batch) -> Array:
-        (weight, bias), data = matrix_of(layers[0]), vectors_for(layers[0], batch, self.patches)
+        (weight, bias), data = matrix_of(layers[0]), vectors_for(layers[0], batch, self._patches)
         (inputs, units), functions = weight.shape, xp(weight, bias)
-        seen = data.values * (data.noise() >= self.noise) / (1 - self.noise) if self.noise else data.values
+        seen = data.values * (data.noise() >= self._noise) / (1 - self._noise) if self._noise else data.values
         code = primitives.affine(seen, weight, bias, False)
         if layers[1:] and layers[1].pointwise:
             code = layers[1].forward(code)
@@ -36,7 +36,7 @@ class Autoencoder(Unsupervised):
         error = primitives.affine(code, decoder, self.decoder_bias.ensure((inputs,)), False)
         error = error - functions.asarray(data.values)
         losses = 0.5 * functions.sum(error * error, axis=1)
-        if self.sparsity:  # Each unit pays by its decoder's length, or the code would shrink as that grows.
+        if self._sparsity:  # Each unit pays by its decoder's length, or the code would shrink as that grows.
             lengths = functions.sqrt(functions.sum(decoder * decoder, axis=1) + 1e-12)
-            losses = losses + self.sparsity * functions.matmul(functions.abs(code), lengths)
+            losses = losses + self._sparsity * functions.matmul(functions.abs(code), lengths)
         return sum_of_means(data, losses)

@@ -83,7 +83,7 @@ class Batch:
         """Sample i is `values[offsets[i]:offsets[i + 1]]`."""
         return np.arange(len(self) + 1) if self.lengths is None else offsets_of(self.lengths)
 
-    def draw(self, counts: np.ndarray | int) -> np.ndarray:
+    def _draw(self, counts: np.ndarray | int) -> np.ndarray:
         """So many numbers from [0, 1) for each sample, end to end. Its own seed alone decides them."""
         if self.seeds is None or len(self.seeds) != len(self):
             keys = 0 if self.seeds is None else len(self.seeds)
@@ -93,16 +93,16 @@ class Batch:
     def noise(self) -> np.ndarray:
         """`draw`, in the shape of `values`."""
         shape = tuple(self.values.shape)
-        return self.draw(np.diff(self.offsets) * math.prod(shape[1:])).reshape(shape)
+        return self._draw(np.diff(self.offsets) * math.prod(shape[1:])).reshape(shape)
 
-    def normal_noise(self) -> np.ndarray:
+    def _normal_noise(self) -> np.ndarray:
         """The same from the standard normal distribution, by Box and Muller's method."""
         return np.sqrt(-2 * np.log(1 - self.noise())) * np.cos(2 * math.pi * self.noise())
 
     def with_values(self, values: Array) -> "Batch":
         return replace(self, values=values)
 
-    def reshape_frames(self, *shape: int) -> "Batch":
+    def _reshape_frames(self, *shape: int) -> "Batch":
         return self.with_values(xp(self.values).reshape(self.values, (self.values.shape[0], *shape)))
 
     def to_array(self) -> Array:
@@ -118,7 +118,7 @@ class Batch:
         x = functions.reshape(self.values, (len(self), int(self.lengths[0]), *self.values.shape[1:]))
         return functions.transpose(x, (0, 2, 1, 3)) if x.ndim == 4 else x
 
-    def runs(self) -> Iterator["Batch"]:
+    def _runs(self) -> Iterator["Batch"]:
         """The stretches of neighbouring samples that have one length."""
         if self.lengths is None or not len(changes := np.flatnonzero(np.diff(self.lengths)) + 1):
             yield self

@@ -32,6 +32,7 @@ class RBM(Unsupervised):
 
     def __init__(
         self,
+        *,
         steps: int = 1,
         visible: Literal["binary", "gaussian"] | None = None,
         mean_field: bool = True,
@@ -39,12 +40,12 @@ class RBM(Unsupervised):
     ) -> None:
         if visible not in (None, "binary", "gaussian"):
             raise GTNError(f"There are no {visible!r} units. {did_you_mean(visible, ['binary', 'gaussian'])}")
-        self.steps, self.patches = checks.count("steps", steps), checks.count("patches", patches)
-        self.visible, self.mean_field = visible, mean_field
+        self._steps, self._patches = checks.count("steps", steps), checks.count("patches", patches)
+        self._visible, self._mean_field = visible, mean_field
         self.visible_bias = Parameter()
 
     def loss(self, layers: Sequence[Layer], batch: Batch) -> Array:
-        (weight, bias), data = matrix_of(layers[0]), vectors_for(layers[0], batch, self.patches)
+        (weight, bias), data = matrix_of(layers[0]), vectors_for(layers[0], batch, self._patches)
         visible_bias = self.visible_bias.ensure((weight.shape[0],))
         functions = xp(weight, bias, visible_bias)
 
@@ -55,20 +56,20 @@ class RBM(Unsupervised):
             pull = functions.sum(drive * functions.asarray(hidden), axis=1)
             return -pull - functions.matmul(visible, visible_bias), hidden
 
-        binary = self.visible == "binary" if self.visible else -0.01 < data.values.min() <= data.values.max() < 1.01
+        binary = self._visible == "binary" if self._visible else -0.01 < data.values.min() <= data.values.max() < 1.01
         down = np.ascontiguousarray(to_numpy(weight).T), to_numpy(visible_bias)
         real, hidden = energy(data.values)
-        for _ in range(self.steps):
+        for _ in range(self._steps):
             means = primitives.affine(_bits(data.with_values(hidden)), *down, False)
-            dream = self._visible(data.with_values(means), binary)
+            dream = self._dreamt(data.with_values(means), binary)
             dreamt, hidden = energy(dream)
         contrast, moved = real - dreamt, np.square(dream - data.values).sum(axis=1)
         return sum_of_means(data, contrast - functions.stop_gradient(contrast) + functions.asarray(moved))
 
-    def _visible(self, drive: Batch, binary: bool) -> np.ndarray:
+    def _dreamt(self, drive: Batch, binary: bool) -> np.ndarray:
         if binary:
-            return _sigmoid(drive.values) if self.mean_field else _bits(drive.with_values(_sigmoid(drive.values)))
-        return drive.values if self.mean_field else drive.values + drive.normal_noise()
+            return _sigmoid(drive.values) if self._mean_field else _bits(drive.with_values(_sigmoid(drive.values)))
+        return drive.values if self._mean_field else drive.values + drive._normal_noise()
 
 
 def _bits(probabilities: Batch) -> np.ndarray:

@@ -42,17 +42,17 @@ def _lay_windows(
 class Conv2d(Affine):
     """Convolves images. Sizes are one number or (height, width); `same` pads with zeros, `valid` does not."""
 
-    def __init__(self, channels: int, kernel: Size = 3, stride: Size = 1, padding: Padding = "same") -> None:
+    def __init__(self, channels: int, kernel: Size = 3, stride: Size = 1, *, padding: Padding = "same") -> None:
         super().__init__(channels)
         if padding not in ("same", "valid"):
             raise GTNError(f"There is no padding {padding!r}. {did_you_mean(padding, ['same', 'valid'])}")
-        self.kernel, self.stride = checks.pair("kernel", kernel), checks.pair("stride", stride)
-        self.padding = padding
+        self._kernel, self._stride = checks.pair("kernel", kernel), checks.pair("stride", stride)
+        self._padding = padding
 
-    def forward_batch(self, batch: Batch, rectify: bool = False) -> Batch:
+    def _apply(self, batch: Batch, rectify: bool) -> Batch:
         if batch.values.ndim != 3:
             raise GTNError("Conv2d needs images: samples × height × width × channels. Use Conv1d on sequences.")
-        windows, lengths = _lay_windows(self, batch, self.kernel, self.stride, self.padding == "same")
+        windows, lengths = _lay_windows(self, batch, self._kernel, self._stride, self._padding == "same")
         weight, bias = self._weights((windows.width, windows.height, batch.values.shape[2]), rectify)
         values = primitives.convolve(batch.values, weight, bias, windows, offsets_of(lengths), rectify)
         return Batch(values, lengths, batch.seeds)
@@ -65,25 +65,25 @@ class Conv1d(Conv2d):
     """
 
     def __init__(
-        self, channels: int, kernel: int = 3, stride: int = 1, padding: Padding = "same", dilation: int = 1
+        self, channels: int, kernel: int = 3, stride: int = 1, *, padding: Padding = "same", dilation: int = 1
     ) -> None:
-        super().__init__(channels, (1, kernel), (1, stride), padding)
-        self.dilation = checks.pair("dilation", dilation)[1]
+        super().__init__(channels, (1, kernel), (1, stride), padding=padding)
+        self._dilation = checks.pair("dilation", dilation)[1]
         if dilation > 1 and (stride > 1 or padding != "same"):
             raise GTNError("A dilation needs the stride 1 and the padding 'same'. Give the stride to another layer.")
 
-    def forward_batch(self, batch: Batch, rectify: bool = False) -> Batch:
-        if self.dilation == 1 or batch.lengths is None:
+    def _apply(self, batch: Batch, rectify: bool) -> Batch:
+        if self._dilation == 1 or batch.lengths is None:
             return self._convolve(batch, rectify)
         # Frames that lie a dilation apart make a sequence of their own, which a plain window can read.
-        phases = np.arange(self.dilation)
-        lengths = (-(-(batch.lengths[:, None] - phases) // self.dilation)).ravel()
-        order = ranges((batch.offsets[:-1, None] + phases).ravel(), lengths, self.dilation)
-        apart = Batch(_rows(batch.reshape_frames(-1).values, order), lengths[lengths > 0])
+        phases = np.arange(self._dilation)
+        lengths = (-(-(batch.lengths[:, None] - phases) // self._dilation)).ravel()
+        order = ranges((batch.offsets[:-1, None] + phases).ravel(), lengths, self._dilation)
+        apart = Batch(_rows(batch._reshape_frames(-1).values, order), lengths[lengths > 0])
         return batch.with_values(_rows(self._convolve(apart, rectify).values, order.argsort()))
 
     def _convolve(self, batch: Batch, rectify: bool) -> Batch:
-        return super().forward_batch(batch.reshape_frames(1, -1), rectify).reshape_frames(self.channels)
+        return super()._apply(batch._reshape_frames(1, -1), rectify)._reshape_frames(self._channels)
 
 
 def _rows(values: Array, order: np.ndarray) -> Array:
@@ -94,16 +94,16 @@ class _Pool(Layer):
     _average: bool
 
     def __init__(self, size: Size = 2, stride: Size | None = None) -> None:
-        self.size = checks.pair("size", size)
-        self.stride = self.size if stride is None else checks.pair("stride", stride)
+        self._size = checks.pair("size", size)
+        self._stride = self._size if stride is None else checks.pair("stride", stride)
 
     def forward_batch(self, batch: Batch) -> Batch:
         if batch.values.ndim == 3:
-            return self._pool(batch, self.size)
-        return self._pool(batch.reshape_frames(1, -1), (1, self.size[1])).reshape_frames(-1)
+            return self._pool(batch, self._size)
+        return self._pool(batch._reshape_frames(1, -1), (1, self._size[1]))._reshape_frames(-1)
 
     def _pool(self, batch: Batch, size: tuple[int, int]) -> Batch:
-        windows, lengths = _lay_windows(self, batch, size, self.stride, padded=False)
+        windows, lengths = _lay_windows(self, batch, size, self._stride, padded=False)
         values = primitives.pool(batch.values, windows, offsets_of(lengths), self._average)
         return Batch(values, lengths, batch.seeds)
 

@@ -37,6 +37,7 @@ class Distort(Layer):
 
     def __init__(
         self,
+        *,
         rotate: float = 0.0,
         slant: float = 0.0,
         scale: float = 0.0,
@@ -52,13 +53,13 @@ class Distort(Layer):
         flip: bool = False,
         photo: bool = False,
     ) -> None:
-        self.rotate, self.slant = checks.amount("rotate", rotate), checks.amount("slant", slant)
-        self.scale, self.stretch = checks.share("scale", scale), checks.share("stretch", stretch)
-        self.shift, self.elastic = checks.share("shift", shift), checks.share("elastic", elastic)
-        self.pen, self.blur = checks.share("pen", pen), checks.share("blur", blur)
-        self.contrast, self.brightness = checks.share("contrast", contrast), checks.amount("brightness", brightness)
-        self.noise, self.erase = checks.amount("noise", noise), checks.share("erase", erase)
-        self.flip, self.photo = flip, photo
+        self._rotate, self._slant = checks.amount("rotate", rotate), checks.amount("slant", slant)
+        self._scale, self._stretch = checks.share("scale", scale), checks.share("stretch", stretch)
+        self._shift, self._elastic = checks.share("shift", shift), checks.share("elastic", elastic)
+        self._pen, self._blur = checks.share("pen", pen), checks.share("blur", blur)
+        self._contrast, self._brightness = checks.share("contrast", contrast), checks.amount("brightness", brightness)
+        self._noise, self._erase = checks.amount("noise", noise), checks.share("erase", erase)
+        self._flip, self._photo = flip, photo
 
     def forward_batch(self, batch: Batch) -> Batch:
         if batch.lengths is None or batch.values.ndim != 3:
@@ -70,22 +71,22 @@ class Distort(Layer):
     def _bend(self, batch: Batch) -> Batch:
         columns, rows = np.diff(batch.offsets), batch.values.shape[1]
         turn, lean, zoom, aspect, stretch, right, down, mirror = _amounts(batch, 8)
-        widths = np.maximum(np.round(columns * (1 + self.stretch) ** stretch), 1).astype(np.int64)
+        widths = np.maximum(np.round(columns * (1 + self._stretch) ** stretch), 1).astype(np.int64)
         squareness = np.minimum(rows / np.maximum(columns, 1), 1)
-        angle = math.radians(self.rotate) * turn * squareness
+        angle = math.radians(self._rotate) * turn * squareness
         cos, sin = np.cos(angle), np.sin(angle)
-        per_row = (1 + self.scale) ** zoom
-        per_column = (1 + self.scale) ** ((0.7 * zoom + 0.3 * aspect) * squareness) * columns / widths
-        per_column *= np.where(mirror < 0, -1, 1) if self.flip else 1
-        to_x = [per_column * cos, per_column * (self.slant * lean - sin), self.shift * rows * right]
-        to_y = [per_row * sin, per_row * cos, self.shift * rows * down]
+        per_row = (1 + self._scale) ** zoom
+        per_column = (1 + self._scale) ** ((0.7 * zoom + 0.3 * aspect) * squareness) * columns / widths
+        per_column *= np.where(mirror < 0, -1, 1) if self._flip else 1
+        to_x = [per_column * cos, per_column * (self._slant * lean - sin), self._shift * rows * right]
+        to_y = [per_row * sin, per_row * cos, self._shift * rows * down]
         affines = np.column_stack([*to_x, *to_y]).reshape(-1, 2, 3)
         knots = -(-_KNOTS_PER_HEIGHT * widths // rows) + 1
         grid = (_KNOTS_PER_HEIGHT + 1, 2)
-        shifts = self.elastic * rows * (2.0 * batch.draw(knots * math.prod(grid)).astype(np.float64) - 1)
+        shifts = self._elastic * rows * (2.0 * batch._draw(knots * math.prod(grid)).astype(np.float64) - 1)
         images = _split(np.require(to_numpy(batch.values), np.float32, ["C", "W"]), columns)
         moves = zip(images, widths.tolist(), affines, _split(shifts.reshape(-1, *grid), knots), strict=True)
-        return Batch(np.concatenate([warp(*each, self.photo) for each in moves]), widths, batch.seeds)
+        return Batch(np.concatenate([warp(*each, self._photo) for each in moves]), widths, batch.seeds)
 
     def _retouch(self, batch: Batch) -> Batch:
         values, widths = batch.values, np.diff(batch.offsets)
@@ -94,31 +95,31 @@ class Distort(Layer):
         def by_column(amounts: np.ndarray) -> np.ndarray:
             return amounts.astype(np.float32).repeat(widths)[:, None, None]
 
-        if self.pen or self.blur:
-            pens = zip(_split(values, widths), self.pen * pen, self.blur * np.maximum(blur, 0), strict=True)
+        if self._pen or self._blur:
+            pens = zip(_split(values, widths), self._pen * pen, self._blur * np.maximum(blur, 0), strict=True)
             values = np.concatenate([change_pen(*each) for each in pens])
-        if self.contrast or self.brightness:
-            values = values * by_column((1 + self.contrast) ** contrast) + by_column(self.brightness * brightness)
-        if self.noise:
-            values += by_column(self.noise * np.abs(noise)) * batch.normal_noise()
-        if self.erase:
+        if self._contrast or self._brightness:
+            values = values * by_column((1 + self._contrast) ** contrast) + by_column(self._brightness * brightness)
+        if self._noise:
+            values += by_column(self._noise * np.abs(noise)) * batch._normal_noise()
+        if self._erase:
             counts = np.maximum(widths // values.shape[1], 1)
-            patches = _split(batch.draw(4 * counts).reshape(-1, 4), counts)
+            patches = _split(batch._draw(4 * counts).reshape(-1, 4), counts)
             for image, own in zip(_split(values, widths), patches, strict=True):
-                self._erase(image, own)
+                self._blank_out(image, own)
         return batch.with_values(values)
 
-    def _erase(self, image: np.ndarray, patches: np.ndarray) -> None:
+    def _blank_out(self, image: np.ndarray, patches: np.ndarray) -> None:
         columns, rows, _ = image.shape
         for x, y, wide, high in patches.tolist():
-            x, y, reach = x * columns, y * rows, self.erase * rows / 2
+            x, y, reach = x * columns, y * rows, self._erase * rows / 2
             left, top = max(round(x - reach * wide), 0), max(round(y - reach * high), 0)
             image[left : round(x + reach * wide), top : round(y + reach * high)] = 0
 
 
 def _amounts(batch: Batch, count: int) -> np.ndarray:
     """count × samples numbers from -1 to 1."""
-    return 2 * batch.draw(count).reshape(-1, count).T.astype(np.float64) - 1
+    return 2 * batch._draw(count).reshape(-1, count).T.astype(np.float64) - 1
 
 
 def _split(array: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:

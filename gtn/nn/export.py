@@ -11,7 +11,7 @@ from gtn.nn.parameter import bound, initializing, parameters
 from gtn.ops.build import carry
 
 
-def as_torch_module(pipeline: Callable[[Any], Any], example: Any = None, seed: int = 0) -> Any:
+def as_torch_module(pipeline: Callable[[Any], Any], example: Any = None, *, seed: int = 0) -> Any:
     """A `torch.nn.Module` that maps an input, or a list of them, to the pipeline's graphs.
 
     A pipeline that has never run needs an `example` input, for which its first weights are drawn from

@@ -46,10 +46,10 @@ class TorchModule(Layer):
     `channels_first` is false. It runs in training mode only while its own weights are being trained.
     """
 
-    def __init__(self, module: Any, frozen: bool = False, channels_first: bool = True) -> None:
+    def __init__(self, module: Any, *, frozen: bool = False, channels_first: bool = True) -> None:
         if not is_torch_module(module):
             raise GTNError(f"TorchModule takes an instance of torch.nn.Module, not {module!r}.")
-        self._module, self.channels_first = module, channels_first
+        self._module, self._channels_first = module, channels_first
         self.weights: dict[str, Parameter] = {}
         for name, array, trained in bridge("torch").weights_of(module):
             self.weights[name] = Parameter(frozen=frozen or not trained)
@@ -64,7 +64,7 @@ class TorchModule(Layer):
             seed = int(seeds.sum()) if learning else None
 
         def function(x: Array, *arrays: Array) -> Array:
-            if self.channels_first:
+            if self._channels_first:
                 x = xp(x).transpose(x, (0, x.ndim - 1, *range(1, x.ndim - 1)))
             try:
                 y = bridge("torch").call(self._module, x, dict(zip(self.weights, arrays, strict=True)), seed)
@@ -77,7 +77,7 @@ class TorchModule(Layer):
                 ) from error
             if not get_backend("torch").owns(y):
                 raise GTNError(f"{type(self._module).__name__} must return a tensor, not {type(y).__name__}.")
-            return y.movedim(1, -1) if self.channels_first and y.ndim > 2 else y
+            return y.movedim(1, -1) if self._channels_first and y.ndim > 2 else y
 
         return _call_in("torch", function, [x, *weights])
 
@@ -85,10 +85,10 @@ class TorchModule(Layer):
 class JaxFunction(Layer):
     """`function(weights, x)` as a layer, where `weights` is a JAX tree of arrays, trained unless `frozen`."""
 
-    def __init__(self, function: Callable[[Any, Array], Array], weights: Any, frozen: bool = False) -> None:
+    def __init__(self, function: Callable[[Any, Array], Array], weights: Any, *, frozen: bool = False) -> None:
         self._function = function
         arrays, self._unflatten = bridge("jax").flatten(weights)
-        self.weights = {path: Parameter(x, frozen or x.dtype.kind != "f") for path, x in arrays.items()}
+        self.weights = {path: Parameter(x, frozen=frozen or x.dtype.kind != "f") for path, x in arrays.items()}
 
     def forward(self, x: Array) -> Array:
         def function(*arrays: Array) -> Array:

@@ -31,7 +31,7 @@ class Layer:
         """`forward` on samples of any lengths. Override it to work on the packed frames directly."""
         if self.pointwise:
             return batch.with_values(self.forward(batch.values))
-        parts = [self._forward_run(run) for run in batch.runs()]
+        parts = [self._forward_run(run) for run in batch._runs()]
         if len(parts) == 1:
             return parts[0]
         values = [part.values for part in parts]

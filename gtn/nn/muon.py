@@ -26,12 +26,12 @@ class Muon(Adam):
         if isinstance(gradient, RowGradient) or min(columns, weights.size // columns) < _SMALLEST_SIDE:
             super()._move(path, weights, gradient, scale, rate)
             return
-        mean, keep = self._memory(f"mean.{path}", weights), self.betas[0]
+        mean, keep = self._memory(f"mean.{path}", weights), self._betas[0]
         fresh = np.asarray(gradient, mean.dtype) * ((1 - keep) * scale)
         mean *= keep
         mean += fresh
         [direction] = spread(_evened, [(keep * mean + fresh).reshape(-1, columns)])  # Nesterov's look ahead
-        weights *= 1 - rate * self.weight_decay
+        weights *= 1 - rate * self._weight_decay
         weights -= rate * _ADAM_SIZE * math.sqrt(max(direction.shape)) * direction.reshape(weights.shape)
         if not (largest := np.abs(weights).max()) <= LARGEST_WEIGHT:
             raise ScoreError(f"An update drove {path} to {largest:.3g}.")

@@ -14,16 +14,16 @@ from gtn.nn.parameter import Parameter
 class GroupNorm(Layer):
     """Standardises each group of channels over the whole sample, then applies a learned gain and bias."""
 
-    def __init__(self, groups: int = 1, epsilon: float = 1e-5) -> None:
-        self.groups, self.epsilon = checks.count("groups", groups), checks.amount("epsilon", epsilon)
+    def __init__(self, groups: int = 1, *, epsilon: float = 1e-5) -> None:
+        self._groups, self._epsilon = checks.count("groups", groups), checks.amount("epsilon", epsilon)
         self.gain, self.bias = Parameter(), Parameter()
 
     def forward_batch(self, batch: Batch) -> Batch:
-        if (channels := batch.values.shape[-1]) % self.groups:
-            raise GTNError(f"{channels} channels do not divide into {self.groups} groups. Change one of them.")
+        if (channels := batch.values.shape[-1]) % self._groups:
+            raise GTNError(f"{channels} channels do not divide into {self._groups} groups. Change one of them.")
         gain, bias = self.gain.ensure((channels,), mean=1.0), self.bias.ensure((channels,))
         runs = self._runs(batch)
-        return batch.with_values(primitives.normalize(batch.values, gain, bias, runs, self.groups, self.epsilon))
+        return batch.with_values(primitives.normalize(batch.values, gain, bias, runs, self._groups, self._epsilon))
 
     def _runs(self, batch: Batch) -> np.ndarray:
         """The offsets of the runs of positions that share a mean and a variance."""
@@ -34,7 +34,7 @@ class LayerNorm(GroupNorm):
     """Standardises the channels at each position, then applies a learned gain and bias."""
 
     def __init__(self, epsilon: float = 1e-5) -> None:
-        super().__init__(1, epsilon)
+        super().__init__(1, epsilon=epsilon)
 
     def _runs(self, batch: Batch) -> np.ndarray:
         return np.arange(math.prod(batch.values.shape[:-1]) + 1)

@@ -51,15 +51,15 @@ class Optimizer(ABC):
     """What is kept for each weight from step to step. Each starts at zero."""
 
     def __init__(
-        self, rate: float, weight_decay: float = 0.0, clip: float | None = None, schedule: Schedule | None = None
+        self, rate: float, *, weight_decay: float = 0.0, clip: float | None = None, schedule: Schedule | None = None
     ) -> None:
-        self.rate = checks.amount("rate", rate)
-        self.weight_decay = checks.amount("weight_decay", weight_decay)
-        self.clip = None if clip is None else checks.amount("clip", clip)
-        if self.clip == 0:
+        self._rate = checks.amount("rate", rate)
+        self._weight_decay = checks.amount("weight_decay", weight_decay)
+        self._clip = None if clip is None else checks.amount("clip", clip)
+        if self._clip == 0:
             raise GTNError("clip is 0, which would erase every gradient. Leave it out to turn clipping off.")
-        self.schedule = schedule or Constant()
-        self.rates: dict[str, float] = {}
+        self._schedule = schedule or Constant()
+        self._rates: dict[str, float] = {}
         self.steps = 0
         self._arrays: dict[str, np.ndarray] = {}
 
@@ -68,20 +68,25 @@ class Optimizer(ABC):
         """What to subtract from some weights, at a rate of 1. All arrays are flat, and may be changed in place."""
 
     def step(
-        self, params: Mapping[str, Parameter], gradients: Mapping[str, Gradient], total_steps: int, scale: float = 1.0
+        self,
+        parameters: Mapping[str, Parameter],
+        gradients: Mapping[str, Gradient],
+        total_steps: int,
+        *,
+        scale: float = 1.0,
     ) -> None:
         """Moves each parameter that is not frozen, by `scale` times its gradient. A NaN raises before any moves."""
-        gradients = {path: gradient for path, gradient in gradients.items() if not params[path].frozen}
+        gradients = {path: gradient for path, gradient in gradients.items() if not parameters[path].frozen}
         squares = {path: squared_norm(gradient) for path, gradient in gradients.items()}
         for path, square in squares.items():
             if not math.isfinite(square):
                 raise ScoreError(f"The gradient of {path} is not finite. Try a lower learning rate.")
-        if self.clip and scale * (norm := math.sqrt(sum(squares.values()))) > self.clip:
-            scale = self.clip / norm
-        factor = self.schedule(self.steps, total_steps)
+        if self._clip and scale * (norm := math.sqrt(sum(squares.values()))) > self._clip:
+            scale = self._clip / norm
+        factor = self._schedule(self.steps, total_steps)
         self.steps += 1
         for path, gradient in gradients.items():
-            self._move(path, params[path].data, gradient, float(scale), factor * self.rates.get(path, self.rate))
+            self._move(path, parameters[path].data, gradient, float(scale), factor * self._rates.get(path, self._rate))
 
     def _move(self, path: str, weights: np.ndarray, gradient: Gradient, scale: float, rate: float) -> None:
         wholes = [weights, *(self._memory(f"{name}.{path}", weights) for name in self.memories)]
@@ -100,7 +105,7 @@ class Optimizer(ABC):
             for start in range(first, min(first + _SHARE, parts[0].size), _PIECE):
                 slopes, piece, *memories = (flat[start : start + _PIECE] for flat in flats)
                 direction = self.direction(slopes * scale, *memories)
-                strays += updates.descend(piece, direction, rate, 1 - rate * self.weight_decay, LARGEST_WEIGHT)
+                strays += updates.descend(piece, direction, rate, 1 - rate * self._weight_decay, LARGEST_WEIGHT)
             return strays
 
         strays = _sum_over_shares(move_share, parts[0].size)
@@ -130,20 +135,21 @@ class SGD(Optimizer):
     def __init__(
         self,
         rate: float = 0.01,
+        *,
         weight_decay: float = 0.0,
         clip: float | None = None,
         schedule: Schedule | None = None,
         momentum: float = 0.0,
     ) -> None:
-        super().__init__(rate, weight_decay, clip, schedule)
-        self.momentum = checks.share("momentum", momentum)
+        super().__init__(rate, weight_decay=weight_decay, clip=clip, schedule=schedule)
+        self._momentum = checks.share("momentum", momentum)
         self.memories = ("velocity",) if momentum else ()
 
     def direction(self, gradient: np.ndarray, *memories: np.ndarray) -> np.ndarray:
         if not memories:
             return gradient
         (velocity,) = memories
-        updates.momentum(gradient, velocity, float(self.momentum))
+        updates.momentum(gradient, velocity, float(self._momentum))
         return velocity
 
 
@@ -155,17 +161,18 @@ class AdaGrad(Optimizer):
     def __init__(
         self,
         rate: float = 0.1,
+        *,
         weight_decay: float = 0.0,
         clip: float | None = None,
         schedule: Schedule | None = None,
         epsilon: float = 1e-8,
     ) -> None:
-        super().__init__(rate, weight_decay, clip, schedule)
-        self.epsilon = checks.amount("epsilon", epsilon)
+        super().__init__(rate, weight_decay=weight_decay, clip=clip, schedule=schedule)
+        self._epsilon = checks.amount("epsilon", epsilon)
 
     def direction(self, gradient: np.ndarray, *memories: np.ndarray) -> np.ndarray:
         (square,) = memories
-        updates.adagrad(gradient, square, float(self.epsilon))
+        updates.adagrad(gradient, square, float(self._epsilon))
         return gradient
 
 
@@ -177,18 +184,19 @@ class Adam(Optimizer):
     def __init__(
         self,
         rate: float = 0.001,
+        *,
         weight_decay: float = 0.0,
         clip: float | None = None,
         schedule: Schedule | None = None,
         betas: tuple[float, float] = (0.9, 0.999),
         epsilon: float = 1e-8,
     ) -> None:
-        super().__init__(rate, weight_decay, clip, schedule)
+        super().__init__(rate, weight_decay=weight_decay, clip=clip, schedule=schedule)
         first, second = (float(checks.share("betas", beta)) for beta in betas)
-        self.betas = first, second
-        self.epsilon = checks.amount("epsilon", epsilon)
+        self._betas = first, second
+        self._epsilon = checks.amount("epsilon", epsilon)
 
     def direction(self, gradient: np.ndarray, *memories: np.ndarray) -> np.ndarray:
         mean, square = memories
-        updates.adam(gradient, mean, square, self.betas, float(self.epsilon), self.steps)
+        updates.adam(gradient, mean, square, self._betas, float(self._epsilon), self.steps)
         return gradient

@@ -27,9 +27,9 @@ class Parameter:
     or a saved run fills it.
     """
 
-    def __init__(self, array: ArrayLike | None = None, frozen: bool = False) -> None:
-        self.data = np.empty(0, np.float32) if array is None else np.array(array, order="C")
-        if not frozen and (self.data.dtype.kind != "f" or not hasattr(array, "dtype")):
+    def __init__(self, data: ArrayLike | None = None, *, frozen: bool = False) -> None:
+        self.data = np.empty(0, np.float32) if data is None else np.array(data, order="C")
+        if not frozen and (self.data.dtype.kind != "f" or not hasattr(data, "dtype")):
             self.data = self.data.astype(np.float32)
         self.frozen = frozen
 
@@ -41,12 +41,12 @@ class Parameter:
         """The backend array that stands for this parameter inside `bound`, and `data` elsewhere."""
         return _bindings.get().get(self, self.data)
 
-    def ensure(self, shape: tuple[int, ...], mean: float = 0.0, std: float = 0.0) -> Array:
+    def ensure(self, shape: tuple[int, ...], *, mean: float = 0.0, std: float = 0.0) -> Array:
         """`value`, after `allocate`."""
-        self.allocate(shape, mean, std)
+        self.allocate(shape, mean=mean, std=std)
         return self.value
 
-    def allocate(self, shape: tuple[int, ...], mean: float = 0.0, std: float = 0.0) -> None:
+    def allocate(self, shape: tuple[int, ...], *, mean: float = 0.0, std: float = 0.0) -> None:
         """Checks that the array has this shape. Inside `initializing`, an empty one is drawn at random."""
         if self.data.size == 0:
             if (generator := _generator.get()) is None:
@@ -147,13 +147,13 @@ def parameters(owner: object) -> dict[str, Parameter]:
 
 @contextmanager
 def bound(
-    params: Mapping[str, Parameter] | Sequence[Parameter], arrays: Mapping[str, Array] | Sequence[Array]
+    parameters: Mapping[str, Parameter] | Sequence[Parameter], arrays: Mapping[str, Array] | Sequence[Array]
 ) -> Iterator[None]:
     """In this block and thread, each parameter's `value` is its array, matched by path or by position."""
-    if isinstance(params, Mapping) and isinstance(arrays, Mapping):
-        pairs = {params[path]: array for path, array in arrays.items()}
+    if isinstance(parameters, Mapping) and isinstance(arrays, Mapping):
+        pairs = {parameters[path]: array for path, array in arrays.items()}
     else:
-        pairs = dict(zip(params.values() if isinstance(params, Mapping) else params, arrays, strict=True))
+        pairs = dict(zip(parameters.values() if isinstance(parameters, Mapping) else parameters, arrays, strict=True))
     token = _bindings.set({**_bindings.get(), **pairs})
     try:
         yield
@@ -172,19 +172,19 @@ def initializing(seed: int = 0) -> Iterator[None]:
 
 
 def differentiate(
-    function: Callable[[], Array], params: Mapping[str, Parameter], backend: Backend
+    function: Callable[[], Array], parameters: Mapping[str, Parameter], backend: Backend
 ) -> tuple[float, dict[str, Gradient]]:
     """A scalar function's value, and its gradient by each parameter. That of a `Table` is a `RowGradient`."""
-    tables = {path: _Lookups(None) for path, parameter in params.items() if isinstance(parameter, Table)}
+    tables = {path: _Lookups(None) for path, parameter in parameters.items() if isinstance(parameter, Table)}
 
     def call(*arrays: Array) -> Array:
-        bindings = dict(zip(params, arrays, strict=True))
+        bindings = dict(zip(parameters, arrays, strict=True))
         for path, lookups in tables.items():
             lookups.anchor = bindings[path]
-        with bound(params, bindings | tables):
+        with bound(parameters, bindings | tables):
             return function()
 
-    arguments = [np.zeros(1, each.data.dtype) if path in tables else each.data for path, each in params.items()]
+    arguments = [np.zeros(1, each.data.dtype) if path in tables else each.data for path, each in parameters.items()]
     value, gradients = backend.value_and_grad(call, arguments)
-    by_row = {path: lookups.total(params[path].data) for path, lookups in tables.items()}
-    return value, {**dict(zip(params, gradients, strict=True)), **by_row}
+    by_row = {path: lookups.total(parameters[path].data) for path, lookups in tables.items()}
+    return value, {**dict(zip(parameters, gradients, strict=True)), **by_row}

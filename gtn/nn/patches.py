@@ -16,7 +16,7 @@ def matrix_of(layer: Layer) -> tuple[Array, Array]:
     if not isinstance(layer, Linear | Conv2d):
         raise GTNError(f"This method teaches linear and convolutional layers, and not {type(layer).__name__}.")
     weight = layer.weight.value
-    return xp(weight).reshape(weight, (-1, layer.channels)), layer.bias.value
+    return xp(weight).reshape(weight, (-1, layer._channels)), layer.bias.value
 
 
 def vectors_for(layer: Layer, batch: Batch, patches: int, margin: tuple[int, int] = (0, 0)) -> Batch:
@@ -30,10 +30,10 @@ def vectors_for(layer: Layer, batch: Batch, patches: int, margin: tuple[int, int
         return Batch(rows, np.diff(batch.offsets) * (len(rows) // max(len(values), 1)), batch.seeds)
     if isinstance(layer, Conv1d):
         values = values.reshape(len(values), 1, -1)
-    dilation = layer.dilation if isinstance(layer, Conv1d) else 1
-    across, down = dilation * np.arange(layer.kernel[1] + margin[1]), np.arange(layer.kernel[0] + margin[0])
+    dilation = layer._dilation if isinstance(layer, Conv1d) else 1
+    across, down = dilation * np.arange(layer._kernel[1] + margin[1]), np.arange(layer._kernel[0] + margin[0])
     first, end = (bound.repeat(patches)[:, None] for bound in (batch.offsets[:-1], batch.offsets[1:]))
-    left, top = batch.draw(2 * patches).reshape(-1, 2, 1).transpose(1, 0, 2)
+    left, top = batch._draw(2 * patches).reshape(-1, 2, 1).transpose(1, 0, 2)
     columns = first + (left * np.maximum(end - first - across[-1], 1)).astype(np.int64) + across
     rows = (top * max(values.shape[1] - down[-1], 1)).astype(np.int64) + down
     inside = (columns < end)[:, :, None] & (rows < values.shape[1])[:, None]  # A small sample is padded with 0.

@@ -60,10 +60,10 @@ class Dropout(Layer):
     """In training, zeroes the share `rate` of a sample's numbers. Its key alone decides which."""
 
     def __init__(self, rate: float = 0.5) -> None:
-        self.rate = checks.share("rate", rate)
+        self._rate = checks.share("rate", rate)
 
     def forward_batch(self, batch: Batch) -> Batch:
-        if batch.seeds is None or not self.rate:
+        if batch.seeds is None or not self._rate:
             return batch
-        mask = (batch.noise() >= self.rate) * np.float32(1 / (1 - self.rate))
+        mask = (batch.noise() >= self._rate) * np.float32(1 / (1 - self._rate))
         return batch.with_values(batch.values * xp(batch.values).asarray(mask))

@@ -65,12 +65,12 @@ class HuggingFace(TorchModule):
     an earlier one has more columns. The weights are tuned unless `frozen`.
     """
 
-    def __init__(self, model: NameOrFolder, frozen: bool = False, zoom: float = 1.0, stage: int = -1) -> None:
+    def __init__(self, model: NameOrFolder, *, frozen: bool = False, zoom: float = 1.0, stage: int = -1) -> None:
         checks.amount("zoom", zoom)
         with loading(model) as backbones:
             saved = _saved_description(str(model))
             description = backbones.describe(str(model)) if saved is None else saved
             backbone = backbones.Backbone(description, saved is None, zoom, stage)
-        super().__init__(backbone, frozen)
+        super().__init__(backbone, frozen=frozen)
         # Saved with the weights, so that a run needs neither the hub nor the model's folder.
         self.pretrained = Parameter(np.frombuffer(json.dumps(description).encode(), np.uint8), frozen=True)

@@ -26,7 +26,7 @@ np.empty(30 * 2**20, np.uint8)
 def _unless_native(function: Callable[..., Array]) -> Callable[..., Array]:
     @wraps(function)
     def dispatch(*arguments: Any) -> Array:
-        return backend_of(*arguments).native.get(function.__name__, function)(*arguments)
+        return backend_of(*arguments)._native.get(function.__name__, function)(*arguments)
 
     return dispatch
 

@@ -24,22 +24,22 @@ class Constant(Schedule):
 class Cosine(Schedule):
     """One cycle: a straight rise over the share `warmup` of the run, then half a cosine down to `final`."""
 
-    def __init__(self, warmup: float = 0.05, final: float = 0.0) -> None:
-        self.warmup, self.final = checks.share("warmup", warmup), checks.share("final", final)
+    def __init__(self, warmup: float = 0.05, *, final: float = 0.0) -> None:
+        self._warmup, self._final = checks.share("warmup", warmup), checks.share("final", final)
 
     def __call__(self, step: int, total_steps: int) -> float:
-        rising = int(self.warmup * total_steps)
+        rising = int(self._warmup * total_steps)
         if step < rising:
             return (step + 1) / rising
         done = min(1.0, (step - rising) / max(1, total_steps - rising))
-        return self.final + (1 - self.final) * (1 + math.cos(math.pi * done)) / 2
+        return self._final + (1 - self._final) * (1 + math.cos(math.pi * done)) / 2
 
 
 class InverseTime(Schedule):
     """Falls as 1/t: to a half after `steps` steps, to a third after twice as many."""
 
     def __init__(self, steps: int = 1000) -> None:
-        self.steps = checks.count("steps", steps)
+        self._steps = checks.count("steps", steps)
 
     def __call__(self, step: int, total_steps: int) -> float:
-        return self.steps / (self.steps + step)
+        return self._steps / (self._steps + step)

@@ -23,7 +23,7 @@ class MaxOverTime(Layer):
     """
 
     def __init__(self, reach: int = 20) -> None:
-        self.reach, self.bonus = checks.pair("reach", reach)[0], Parameter()
+        self._reach, self.bonus = checks.pair("reach", reach)[0], Parameter()
 
     def forward_batch(self, batch: Batch) -> Batch:
         if batch.lengths is None or batch.values.ndim != 2:
@@ -33,9 +33,9 @@ class MaxOverTime(Layer):
                 f"MaxOverTime takes {LONGEST_SENTENCE:,} tokens, not {batch.lengths.max():,}. Split the text."
             )
         x, is_new = batch.values, not self.bonus.data.size
-        self.bonus.allocate((2 * self.reach + 1, x.shape[1]))
+        self.bonus.allocate((2 * self._reach + 1, x.shape[1]))
         if is_new:
-            self.bonus.data += _first_views(self.reach, x.shape[1])
+            self.bonus.data += _first_views(self._reach, x.shape[1])
         bonus = self.bonus.value
         values, extras = _plain(x, bonus)
         y, winners = np.empty_like(values), np.empty(values.shape, np.int32)

@@ -1,6 +1,7 @@
 """Layers one after another, and with a shortcut around them."""
 
 from collections.abc import Sequence
+from typing import TypeGuard
 
 from gtn.backends.namespace import xp
 from gtn.errors import GTNError
@@ -21,12 +22,17 @@ class Sequential(Layer):
         remaining = self.layers[::-1]
         while remaining:
             layer = remaining.pop()
-            if isinstance(layer, Affine) and remaining and type(remaining[-1]) is ReLU:
-                batch = layer.forward_batch(batch, rectify=True)
+            if _is_plain_affine(layer) and remaining and type(remaining[-1]) is ReLU:
+                batch = layer._apply(batch, rectify=True)
                 remaining.pop()
             else:
                 batch = layer.forward_batch(batch)
         return batch
+
+
+def _is_plain_affine(layer: Layer) -> TypeGuard[Affine]:
+    """A user's subclass may do more in its `forward_batch`, which must then not be passed over."""
+    return type(layer).forward_batch is Affine.forward_batch
 
 
 class Residual(Layer):

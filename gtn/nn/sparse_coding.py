@@ -30,14 +30,14 @@ class SparseCoding(Unsupervised):
     in a pooling window, and the decoder is told where that was, so no unit need be a shifted copy of another.
     """
 
-    def __init__(self, sparsity: float = 0.2, invariant: bool = False, steps: int = 10, patches: int = 8) -> None:
-        self.sparsity, self.invariant = checks.amount("sparsity", sparsity), invariant
-        self.steps, self.patches = checks.count("steps", steps), checks.count("patches", patches)
+    def __init__(self, *, sparsity: float = 0.2, invariant: bool = False, steps: int = 10, patches: int = 8) -> None:
+        self._sparsity, self._invariant = checks.amount("sparsity", sparsity), invariant
+        self._steps, self._patches = checks.count("steps", steps), checks.count("patches", patches)
         self.decoder = Parameter()
 
     def loss(self, layers: Sequence[Layer], batch: Batch) -> Array:
         (weight, bias), (margin, cells) = matrix_of(layers[0]), self._places(layers)
-        data = vectors_for(layers[0], batch, self.patches, margin)
+        data = vectors_for(layers[0], batch, self._patches, margin)
         wanted = data.values - data.values.mean(axis=1, keepdims=True)
         if not self.decoder.data.size:  # Starting from the layer's own filters, the two agree from the first step.
             self.decoder.data = np.array(to_numpy(weight))
@@ -66,29 +66,29 @@ class SparseCoding(Unsupervised):
     def _places(self, layers: Sequence[Layer]) -> tuple[tuple[int, int], np.ndarray]:
         """By how much a patch exceeds a filter, and the filter's row, or -1, at each cell of a patch and place."""
         layer, rows = layers[0], len(matrix_of(layers[0])[0])
-        if not self.invariant:
+        if not self._invariant:
             return (0, 0), np.arange(rows)[:, None]
         pool = next((each for each in layers if isinstance(each, MaxPool)), None)
         if pool is None or not isinstance(layer, Conv2d):
             raise GTNError("The invariant form needs a convolution that is followed by a max_pool.")
-        down = 0 if isinstance(layer, Conv1d) else (pool.size[0] - 1) * layer.stride[0]
-        across = (pool.size[1] - 1) * layer.stride[1]
-        window = np.arange(rows).reshape(layer.kernel[1], layer.kernel[0], -1)
+        down = 0 if isinstance(layer, Conv1d) else (pool._size[0] - 1) * layer._stride[0]
+        across = (pool._size[1] - 1) * layer._stride[1]
+        window = np.arange(rows).reshape(layer._kernel[1], layer._kernel[0], -1)
         padded = np.pad(window, [(across, across), (down, down), (0, 0)], constant_values=-1)
         patch = (len(window) + across, window.shape[1] + down, window.shape[2])
-        cells = sliding_window_view(padded, patch)[:: layer.stride[1], :: layer.stride[0]]
+        cells = sliding_window_view(padded, patch)[:: layer._stride[1], :: layer._stride[0]]
         return (down, across), cells.reshape(-1, np.prod(patch)).T
 
     def _code(self, patches: Batch, decoder: np.ndarray, guess: np.ndarray, on: np.ndarray) -> np.ndarray:
         """FISTA from the encoder's `guess`, over the units that are `on`. The decoder is units × cells."""
         lengths, squares = np.diff(patches.offsets), np.square(patches.values).sum(axis=1)
         typical = np.sqrt(np.bincount(np.arange(len(lengths)).repeat(lengths), squares) / np.maximum(lengths, 1))
-        price = (self.sparsity * typical).astype(np.float32).repeat(lengths)[:, None]
+        price = (self._sparsity * typical).astype(np.float32).repeat(lengths)[:, None]
         overlaps = decoder @ decoder.T + _TRUST * np.eye(len(decoder), dtype=np.float32)
         gain = patches.values @ decoder.T + _TRUST * guess - price
         step = on / np.maximum(on.astype(np.float32) @ np.abs(overlaps), _TRUST)  # Gershgorin's bound on curvature
         code = ahead = guess * on
-        for count in range(self.steps):
+        for count in range(self._steps):
             last, code = code, np.maximum(ahead + step * (gain - ahead @ overlaps), 0)
             ahead = code + count / (count + 3) * (code - last)
         return code

@@ -24,9 +24,9 @@ class SpecAugment(Layer):
     noise:  the level of a steady noise, which drowns all that is fainter.
     """
 
-    def __init__(self, bands: int = 0, frames: int = 0, colour: float = 0.0, noise: float = 0.0) -> None:
-        self.bands, self.frames = int(checks.amount("bands", bands)), int(checks.amount("frames", frames))
-        self.colour, self.noise = checks.share("colour", colour), checks.share("noise", noise)
+    def __init__(self, *, bands: int = 0, frames: int = 0, colour: float = 0.0, noise: float = 0.0) -> None:
+        self._bands, self._frames = int(checks.amount("bands", bands)), int(checks.amount("frames", frames))
+        self._colour, self._noise = checks.share("colour", colour), checks.share("noise", noise)
 
     def forward_batch(self, batch: Batch) -> Batch:
         if batch.lengths is None or batch.values.ndim != 3:
@@ -47,16 +47,16 @@ class SpecAugment(Layer):
         def curve() -> np.ndarray:
             return np.interp(np.linspace(0, _KNOTS - 1, bands), range(_KNOTS), random.uniform(-1, 1, _KNOTS))[:, None]
 
-        levels += self.colour * curve() * (levels > 0)
+        levels += self._colour * curve() * (levels > 0)
         # Half of the range lies below 0, so that some samples stay clean.
-        floor = self.noise * (random.uniform(-0.5, 1) + 0.25 * curve() - 0.25)
+        floor = self._noise * (random.uniform(-0.5, 1) + 0.25 * curve() - 0.25)
         grain = _NOISE_GRAIN * (random.random(levels.shape, np.float32) - 0.5)
-        np.maximum(levels, np.maximum(floor + grain, 0) if self.noise else 0, out=levels)
+        np.maximum(levels, np.maximum(floor + grain, 0) if self._noise else 0, out=levels)
         mean = levels.mean()
         for _ in range(2):
-            levels[:, _stretch(random, bands, self.bands)] = mean
+            levels[:, _stretch(random, bands, self._bands)] = mean
         for _ in range(int(frames / _FRAMES_A_MASK + random.random())):
-            levels[_stretch(random, frames, self.frames)] = mean
+            levels[_stretch(random, frames, self._frames)] = mean
 
 
 def _stretch(random: np.random.Generator, length: int, longest: int) -> slice:

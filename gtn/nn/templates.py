@@ -27,9 +27,9 @@ class Kernel(Layer):
     """
 
     def __init__(
-        self, training_set: TrainingSet, examples: int = 3000, width: float = 0.5, degree: int | None = None
+        self, training_set: TrainingSet, examples: int = 3000, *, width: float = 0.5, degree: int | None = None
     ) -> None:
-        self.degree = None if degree is None else checks.count("degree", degree)
+        self._degree = None if degree is None else checks.count("degree", degree)
         self._examples = _stored(training_set, examples)
         self._squares = np.einsum("fn,fn->n", self._examples, self._examples)
         self._variance = _variance(self._examples, width)
@@ -43,10 +43,10 @@ class Kernel(Layer):
         return inputs.with_values(features)
 
     def _kernels(self, x: Array) -> Array:
-        if self.degree is None:
+        if self._degree is None:
             return xp(x).exp(_distances(x, self._examples, self._squares) / (-2 * self._variance))
         products = primitives.affine(x, self._examples, 0 * self._squares, False)
-        return (0.5 + products * (0.5 / (float(self._squares.mean()) or 1))) ** self.degree
+        return (0.5 + products * (0.5 / (float(self._squares.mean()) or 1))) ** self._degree
 
     def _inverse_root(self) -> np.ndarray:
         """U⁻¹, where UᵀU is the examples' kernel matrix."""
@@ -63,7 +63,7 @@ class Kernel(Layer):
 class RadialBasis(Layer):
     """Gaussian bumps whose centres and widths are trained. They start as those of a `Kernel`."""
 
-    def __init__(self, training_set: TrainingSet, units: int = 500, width: float = 0.5) -> None:
+    def __init__(self, training_set: TrainingSet, units: int = 500, *, width: float = 0.5) -> None:
         examples = _stored(training_set, units)
         self.centres = Parameter(examples)
         self.log_variances = Parameter(np.full(examples.shape[1], np.log(_variance(examples, width)), np.float32))

@@ -21,27 +21,27 @@ from gtn.symbols import EPS
 _SOURCE, _DESTINATION = -1, -2
 
 
-def expand_arcs(graph: Graph, subgraphs: Graph | Sequence[Graph], which: Any = None, scores: Array = None) -> Graph:
+def expand_arcs(g: Graph, subgraphs: Graph | Sequence[Graph], *, which: Any = None, scores: Array = None) -> Graph:
     """Replaces each arc by a copy of a subgraph, whose paths also take on the arc's score and attrs.
 
     `which` gives each arc's place in the list `subgraphs`, or -1 to make it an ε arc. By default it is the
     arc's output label, and a single subgraph replaces every arc that does not write ε.
     `scores` adds one number to each copied arc: for each replaced arc in turn, in its subgraph's order.
     """
-    graph = without_failures(require_graph(graph, "expand_arcs"))
+    g = without_failures(require_graph(g, "expand_arcs"))
     subgraphs, single = as_batch(subgraphs, "expand_arcs")
     if which is None:
-        which = np.minimum(graph.olabels, 0) if single else graph.olabels
+        which = np.minimum(g.olabels, 0) if single else g.olabels
     which = checks.integers(which, "which", -1, len(subgraphs) - 1, f"there are {len(subgraphs)} subgraphs")
-    if len(which) != graph.num_arcs:
-        raise GTNError(f"'which' has {len(which)} entries, but the graph has {graph.num_arcs} arcs.")
+    if len(which) != g.num_arcs:
+        raise GTNError(f"'which' has {len(which)} entries, but the graph has {g.num_arcs} arcs.")
     pieces = _Pieces.of([without_failures(each) for each in subgraphs])
     if scores is None:
-        return pieces.expand(graph, which, None)
+        return pieces.expand(g, which, None)
     scores, needed = checks.numbers(scores, "scores"), int(follow(pieces.own_arcs, which, 0).sum())
     if (values := to_numpy(scores)).size != needed:
         raise GTNError(f"scores has the shape {values.shape}, but the copies of the subgraphs have {needed} arcs.")
-    result = pieces.expand(graph, which, Scores.of(scores).take(np.arange(needed, dtype=np.int32)))
+    result = pieces.expand(g, which, Scores.of(scores).take(np.arange(needed, dtype=np.int32)))
     checks.finite(result._scores.values(), result._structure)
     return result
 

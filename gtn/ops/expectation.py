@@ -18,7 +18,7 @@ from gtn.ops.prune import within_beam
 from gtn.scores import Gradient, Operation, Scores
 
 
-def entropy(g: Graph | Iterable[Graph], beam: float | None = None) -> Array:
+def entropy(g: Graph | Iterable[Graph], *, beam: float | None = None) -> Array:
     """The entropy of the distribution over paths, in nats, or 0 if there is no path. A list gives one array.
 
     A composition with frames is swept for the value, and built only for the gradient.
@@ -42,7 +42,7 @@ def entropy(g: Graph | Iterable[Graph], beam: float | None = None) -> Array:
 
 
 def expectation(
-    g: Graph | Iterable[Graph], arc_values: Any, of: Graph | Sequence[Graph] | None = None, beam: float | None = None
+    g: Graph | Iterable[Graph], arc_values: Any, *, of: Graph | Sequence[Graph] | None = None, beam: float | None = None
 ) -> Array:
     """The mean over paths of the sum of their arcs' values, or 0 if there is no path.
 

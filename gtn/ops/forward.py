@@ -27,7 +27,7 @@ class Total(NamedTuple):
     gradients: list[Gradient]
 
 
-def forward_score(g: Graph | Iterable[Graph], beta: float = 1.0, beam: float | None = None) -> Array:
+def forward_score(g: Graph | Iterable[Graph], beta: float = 1.0, *, beam: float | None = None) -> Array:
     """(1/β) · log Σ exp(β · score) over all accepting paths, or -inf if there is none.
 
     A list of graphs gives one array. With `beam`, only the arcs that `gtn.prune` keeps count.
@@ -69,7 +69,9 @@ def totals_of(batch: Batch, beta: float, wanted: Any) -> list[Total]:
     return batch.map(on_built, on_fused)
 
 
-def posteriors(g: Graph | Iterable[Graph], of: Graph | Sequence[Graph] | None = None, beam: float | None = None) -> Any:
+def posteriors(
+    g: Graph | Iterable[Graph], of: Graph | Sequence[Graph] | None = None, *, beam: float | None = None
+) -> Any:
     """For each arc, how often a path takes it on average, when paths are weighted by exp(score).
 
     The arcs are `g`'s own, or those `of` a graph that was composed into it. A list of graphs gives a

@@ -25,6 +25,7 @@ def compose_by(
     b: Graph,
     match: Callable[[np.ndarray, np.ndarray], Any],
     yields: Callable[[np.ndarray, np.ndarray], Mapping[str, Any]] | None = None,
+    *,
     isymbols: Iterable[str] | None = None,
     osymbols: Iterable[str] | None = None,
 ) -> Graph:

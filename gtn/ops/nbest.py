@@ -26,7 +26,7 @@ _LIMIT_PER_VISIT = 5  # A visit takes several arcs' memory.
 _BEGIN = END + 1
 
 
-def nbest(g: Graph | Iterable[Graph], n: int, beam: float | None = None) -> Any:
+def nbest(g: Graph | Iterable[Graph], n: int, *, beam: float | None = None) -> Any:
     """The best `Path` of each of the `n` best distinct outputs, best first. There may be fewer.
 
     A list of graphs gives a list of lists. With `beam`, only the arcs that `gtn.prune` keeps count.

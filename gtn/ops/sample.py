@@ -21,7 +21,7 @@ from gtn.path import Path
 _ADVICE = "Ask for fewer"
 
 
-def sample(g: Graph | Iterable[Graph], n: int, seed: int | None = None, beam: float | None = None) -> Any:
+def sample(g: Graph | Iterable[Graph], n: int, seed: int | None = None, *, beam: float | None = None) -> Any:
     """`n` independent `Path`s, each drawn in proportion to exp(score), or none if no path accepts.
 
     The same `seed` gives the same paths. A list of graphs gives a list of lists, which are independent too.

@@ -17,7 +17,7 @@ from gtn.scores import Gradient, Operation
 from gtn.structure import Structure, indices
 
 
-def viterbi_path(g: Graph | Iterable[Graph], beam: float | None = None) -> Any:
+def viterbi_path(g: Graph | Iterable[Graph], *, beam: float | None = None) -> Any:
     """The `Path` with the highest score, or None if no path accepts. A list of graphs gives a list.
 
     Every `beam` keeps the best path, so none changes the result.
@@ -29,7 +29,7 @@ def viterbi_path(g: Graph | Iterable[Graph], beam: float | None = None) -> Any:
     return paths[0] if single else paths
 
 
-def viterbi_score(g: Graph | Iterable[Graph], beam: float | None = None) -> Array:
+def viterbi_score(g: Graph | Iterable[Graph], *, beam: float | None = None) -> Array:
     """The best path's score, or -inf. Its gradient is 1 on that path's arcs: of tied paths, on exactly one."""
     check_beam(beam)
     graphs, single = as_batch(g, "viterbi_score")

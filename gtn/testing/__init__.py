@@ -4,3 +4,7 @@ from gtn.testing.backend import check_backend
 from gtn.testing.transformer import check_transformer
 
 __all__ = ["check_backend", "check_transformer"]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -19,6 +19,7 @@ from gtn.transformers.base import Transformer, as_graph
 def check_transformer(
     transformer: Transformer | Callable[[], Transformer],
     inputs: Any,
+    *,
     backends: Sequence[str] | None = None,
     tolerance: float = 1e-3,
 ) -> None:

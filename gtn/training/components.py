@@ -107,7 +107,7 @@ class Builder:
         if self.saved_grammars:
             self.grammars.append(next(self.saved_grammars))
         else:  # a grammar's own parts need not be kept
-            unrecorded = self.training_set and self.training_set.unrecorded()
+            unrecorded = self.training_set and self.training_set._unrecorded()
             self.grammars.append(dataclasses.replace(self, grammars=[], training_set=unrecorded)._make(value))
         return self.grammars[-1]
 

@@ -13,7 +13,7 @@ from gtn.training.team import is_launched, local_rank
 
 def backend_on(name: str, device: str) -> Backend:
     """Under torchrun, "cuda" is this process's own GPU."""
-    return get_backend(name, f"cuda:{local_rank()}" if device == "cuda" and is_launched() else device)
+    return get_backend(name, device=f"cuda:{local_rank()}" if device == "cuda" and is_launched() else device)
 
 
 @contextmanager

@@ -112,7 +112,7 @@ class Supervised(Objective):
     def updater(self, optimizer: nn.Optimizer, total_steps: int) -> Updater:
         settings = self.model.recipe.train
         for pattern, rate in (settings.rates or {}).items():
-            optimizer.rates |= dict.fromkeys(named(pattern, self.model.parameters(), "train.rates"), rate)
+            optimizer._rates |= dict.fromkeys(named(pattern, self.model.parameters(), "train.rates"), rate)
         return Updater(self.parameters, optimizer, total_steps, settings.l1, settings.l2, settings.average)
 
     def prepare(self, sample: Sample, key: tuple[int, ...]) -> Example:

@@ -42,7 +42,7 @@ class Prediction:
     """The runners-up, if they were asked for."""
     rejected: bool | None = None
     """Whether the confidence is below the threshold, if there is one."""
-    words: tuple[str, ...] | None = None
+    input_words: tuple[str, ...] | None = None
     """A tagger's input, with one word for each token."""
     spans: tuple[Span, ...] | None = None
     zone: tuple[int, ...] | None = None

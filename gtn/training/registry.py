@@ -57,16 +57,16 @@ class Kind:
 
 
 TRANSFORMER = Kind("transformer", f"{__name__}:_TRANSFORMERS", "gtn.transformers.base:Transformer")
-LAYER = Kind("layer", "gtn.nn:LAYERS", "gtn.nn:Layer")
-GRAMMAR = Kind("grammar", "gtn.grammars:GRAMMARS", "gtn.graph:Graph")
-LOSS = Kind("loss", "gtn.losses:LOSSES", arguments=2)
-READER = Kind("reader", "gtn.data:READERS", "gtn.data.samples:Dataset")
-FORMAT = Kind("format", "gtn.data:FORMATS", "gtn.data.samples:Format")
-FEATURE = Kind("feature", "gtn.features:FEATURES", "gtn.features.base:Feature")
-INPUT = Kind("input", "gtn.data:INPUTS")
-OPTIMIZER = Kind("optimizer", "gtn.nn:OPTIMIZERS", "gtn.nn:Optimizer")
-SCHEDULE = Kind("schedule", "gtn.nn:SCHEDULES", "gtn.nn:Schedule")
-UNSUPERVISED = Kind("unsupervised", "gtn.nn:UNSUPERVISED", "gtn.nn.unsupervised:Unsupervised")
+LAYER = Kind("layer", "gtn.nn:_LAYERS", "gtn.nn:Layer")
+GRAMMAR = Kind("grammar", "gtn.grammars:_GRAMMARS", "gtn.graph:Graph")
+LOSS = Kind("loss", "gtn.losses:_LOSSES", arguments=2)
+READER = Kind("reader", "gtn.data:_READERS", "gtn.data.samples:Dataset")
+FORMAT = Kind("format", "gtn.data:_FORMATS", "gtn.data.samples:Format")
+FEATURE = Kind("feature", "gtn.features:_FEATURES", "gtn.features.base:Feature")
+INPUT = Kind("input", "gtn.data:_INPUTS")
+OPTIMIZER = Kind("optimizer", "gtn.nn:_OPTIMIZERS", "gtn.nn:Optimizer")
+SCHEDULE = Kind("schedule", "gtn.nn:_SCHEDULES", "gtn.nn:Schedule")
+UNSUPERVISED = Kind("unsupervised", "gtn.nn:_UNSUPERVISED", "gtn.nn.unsupervised:Unsupervised")
 KINDS = {
     kind.name: kind
     for kind in (TRANSFORMER, LAYER, GRAMMAR, LOSS, READER, FORMAT, INPUT, FEATURE, OPTIMIZER, SCHEDULE, UNSUPERVISED)
@@ -123,7 +123,7 @@ def _over_batches(loss: Callable[..., Any]) -> Callable[..., Any]:
     return on_each
 
 
-def register(name: str, kind: str | None = None) -> Callable[[Factory], Factory]:
+def register(name: str, *, kind: str | None = None) -> Callable[[Factory], Factory]:
     """A decorator that lets recipes use a class or function under `name`.
 
     Its options are checked against its signature. `kind` is "transformer", "layer", "grammar", "loss", "reader",

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gtn import nn
 from gtn.data import Dataset, TrainingSet
 from gtn.errors import GTNError, did_you_mean
 from gtn.grammars.spelling import Words, read_words
 from gtn.graph import Graph
+from gtn.nn.pretrained import restoring
 from gtn.training.checkpoint import assign_weights
 from gtn.training.datasets import in_batches, open_dataset, open_training_data, prefetch
 from gtn.training.decoding import Decoding, load_tuning, save_tuning
@@ -48,15 +48,15 @@ class Run:
             raise GTNError("lm_weight weighs a language model, and there is none. Give lm (--lm) too, or leave it out.")
         return Run(self.path, self._model.with_decoding(replace(current, **settings))) if settings else self
 
-    def predict(self, inputs: Any) -> Any:
+    def predict(self, x: Any) -> Any:
         """The `Prediction` for one input, or a list of them for a list.
 
         An input is what the recipe's `data.input` takes: for images a path, a Pillow image or an array.
         """
-        if not isinstance(inputs, list | tuple):
-            return self.predict([inputs])[0]
+        if not isinstance(x, list | tuple):
+            return self.predict([x])[0]
         predictions = []
-        for result in self.predict_each(inputs):
+        for result in self.predict_each(x):
             if isinstance(result, GTNError):
                 raise result
             predictions.append(result)
@@ -73,25 +73,25 @@ class Run:
             predictions = iter(self._model.reader.predictions([g for g in results if isinstance(g, Graph)]))
             yield from (result if isinstance(result, GTNError) else next(predictions) for result in results)
 
-    def trace(self, one_input: Any) -> dict[str, Graph]:
+    def trace(self, x: Any) -> dict[str, Graph]:
         """Each stage's graph for an input, by stage name. The last is the lattice."""
-        return self.pipeline.trace(self._model.read_input(one_input))
+        return self.pipeline.trace(self._model.read_input(x))
 
     def evaluate(
         self,
         data: str | os.PathLike[str] | Dataset | None = None,
+        *,
         quiet: bool = False,
-        on_reading: Callable[[Reading], None] | None = None,
     ) -> dict[str, float]:
         """The scores of `gtn eval` on a path in the recipe's format, a Dataset or, by default, its test set."""
-        return self._evaluate(data, quiet, on_reading, ALONE)
+        return self._evaluate(data, quiet)
 
     def _evaluate(
         self,
         data: str | os.PathLike[str] | Dataset | None,
-        quiet: bool,
-        on_reading: Callable[[Reading], None] | None,
-        team: Team,
+        quiet: bool = False,
+        team: Team = ALONE,
+        on_reading: Callable[[Reading], None] | None = None,
     ) -> dict[str, float]:
         if data is None:
             if (test := self._model.recipe.data.test) is None:
@@ -172,8 +172,8 @@ def load_run(path: str | os.PathLike[str]) -> Run:
         raise damaged(folder.recipe, "there is no such file")
     recipe = load_recipe(folder.recipe, absent=description.plugins)
     weights = folder.read_weights()
-    learned = TrainingSet(learned=folder.read_learned())
-    with nn.restoring(weights):
+    learned = TrainingSet._of_run(folder.read_learned())
+    with restoring(weights):
         model = Model(recipe, description.symbols, folder.read_grammars, description.plugins, learned)
     assign_weights(model.parameters(), weights, folder.weights)
     return Run(folder.path, model.with_decoding(load_tuning(folder)))

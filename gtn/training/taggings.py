@@ -53,7 +53,9 @@ def predict_taggings(lattices: Sequence[Graph], symbols: Symbols) -> list[Predic
     def tagging(position: int) -> Tagging:
         text = " ".join(tags.without_task([names[label] for label in batch.paths[position].olabels])[1])
         result = object.__new__(Tagging)
-        vars(result).update(text=text, words=_words(batch.lattices[position]) or None, _batch=batch, _position=position)
+        vars(result).update(
+            text=text, input_words=_words(batch.lattices[position]) or None, _batch=batch, _position=position
+        )
         return result
 
     found = map(tagging, count())

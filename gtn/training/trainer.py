@@ -92,7 +92,7 @@ def _prepare(
         raise GTNError("train.patience needs validation data. Set data.valid or data.valid_share.")
     # Tables that come with weights must keep the vocabulary that numbers their rows.
     source = folder if is_under_way else recipe.train.init and RunFolder(recipe.train.init)
-    data.training_set.learned |= team.from_first(source.read_learned if source else dict)
+    data.training_set._learned |= team.from_first(source.read_learned if source else dict)
     with seeded(recipe.seed):
         model = Model(recipe, data.symbols, training_set=data.training_set)
         if recipe.data.symbols and not recipe.data.target:
@@ -113,7 +113,7 @@ def _open(folder: RunFolder, model: Model, loop: Loop, resume: bool) -> None:
         folder.write_description(Description(model.symbols, model.recipe.plugins(), finished=False))
         write_atomically(folder.recipe, model.recipe.to_yaml().encode())
         folder.write_grammars(model.grammars)
-        folder.write_learned(model.training_set.learned)
+        folder.write_learned(model.training_set._learned)
     if launch := os.environ.get("TORCHELASTIC_RUN_ID"):
         write_atomically(folder.launch, os.fsencode(launch))
 

@@ -161,7 +161,10 @@ def test_gradients_on_every_backend(backend, beam, rng):
     def total(x, matrix, values):
         frames, model = gtn.emissions(x, lengths=[3, 2]), gtn.grammars.transitions(matrix)
         lattices = [each @ model for each in frames]
-        means, entropies = (gtn.expectation(lattices, [values] * 2, of=model, beam=beam), gtn.entropy(lattices, beam))
+        means, entropies = (
+            gtn.expectation(lattices, [values] * 2, of=model, beam=beam),
+            gtn.entropy(lattices, beam=beam),
+        )
         runner_up = gtn.forward_score(gtn.nbest(lattices[0], 2)[1].graph)
         return means[0] - 2 * means[1] + 3 * entropies[0] + entropies[1] + runner_up
 
@@ -175,7 +178,11 @@ def test_gradients_on_every_backend(backend, beam, rng):
 
 @given(st.text("abc", max_size=7), st.text("abc", max_size=7), st.tuples(*[st.integers(1, 4)] * 3))
 def test_edit_distance_agrees_with_rapidfuzz(a, b, costs):
-    edits = gtn.linear(a, "abc") @ gtn.grammars.edit_distance("cba", *costs) @ gtn.linear(b, "abc")
+    edits = (
+        gtn.linear(a, "abc")
+        @ gtn.grammars.edit_distance("cba", **dict(zip(("insertion", "deletion", "substitution"), costs, strict=True)))
+        @ gtn.linear(b, "abc")
+    )
     assert gtn.viterbi_score(edits) == -Levenshtein.distance(a, b, weights=costs)
 
 

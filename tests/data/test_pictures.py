@@ -41,10 +41,10 @@ def test_other_file_names_and_names_of_classes(tmp_path):
     images, labels = pictures(5)
     write_idx(tmp_path / "emnist-letters-test-images-idx3-ubyte.gz", images)
     write_idx(tmp_path / "emnist-letters-test-labels-idx1-ubyte.gz", labels.astype(np.int32))
-    assert list(Idx("test", CLASSES, 4, tmp_path).texts()) == [*CLASSES, CLASSES[0]]
+    assert list(Idx("test", names=CLASSES, count=4, root=tmp_path).texts()) == [*CLASSES, CLASSES[0]]
     np.testing.assert_array_equal(Idx("test", root=tmp_path).sample(1).load(), images[1].T)
     with pytest.raises(gtn.GTNError, match="up to 2, but there are 2 names"):
-        Idx("test", CLASSES[:2], root=tmp_path)
+        Idx("test", names=CLASSES[:2], root=tmp_path)
     write_idx(tmp_path / "emnist-digits-test-images-idx3-ubyte", images)
     with pytest.raises(gtn.GTNError, match="holds both"):
         Idx("test", root=tmp_path)

@@ -32,7 +32,7 @@ def sentences(said):
 def test_texts_are_summed_over_their_pronunciations(dictionary, seed):
     logits, pattern = np.random.default_rng(seed).normal(size=(5, 5)) * 2, [".*", ".*o"][seed % 2]
     model = gtn.grammars.ngram(["to a two", "a two", "two to a"], order=2)
-    spelled = gtn.grammars.language_model(model, list(" atow"), weight=0.5, unknown=0, spell=True)
+    spelled = gtn.grammars.language_model(model, list(" atow"), weight=0.5, unknown_score=0, spell=True)
     texts = defaultdict(float)
     for said, share in ctc_texts(logits, ["", *"tua-"]).items():
         for words in sentences(said):

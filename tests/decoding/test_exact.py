@@ -104,7 +104,7 @@ def test_a_word_model(logits, toy_model, closed):
 
 
 @pytest.mark.parametrize("closed", [None, True])
-@pytest.mark.parametrize("words", [["a", "ab"], gtn.grammars.lexicon(["a", "ab"], LETTERS, " ")])
+@pytest.mark.parametrize("words", [["a", "ab"], gtn.grammars.lexicon(["a", "ab"], LETTERS, delimiter=" ")])
 def test_a_listed_word_that_the_model_lacks_need_not_be_spelled(logits, toy_model, words, closed):
     reading = Decoder(LETTERS, lexicon=words, lm=toy_model, lm_weight=1, closed_vocabulary=closed)(logits)
     assert_reads(
@@ -124,7 +124,9 @@ def test_a_character_model(logits, toy_model, closed):
 
 @pytest.mark.parametrize("characters", [False, True])
 def test_estimated_models_score_as_their_graphs_do(logits, characters, tmp_path):
-    model = gtn.grammars.ngram(["a ab ba", "ab ab b", "ba a ab bab"], order=3, characters=characters)
+    model = gtn.grammars.ngram(
+        ["a ab ba", "ab ab b", "ba a ab bab"], order=3, unit="character" if characters else "word"
+    )
     spelled = gtn.grammars.language_model(model, LETTERS, weight=0.5, spell=not characters)
     gtn.save(model, tmp_path / "model.gtn")
 

@@ -26,7 +26,7 @@ def locator(**options):
 
 def reader():
     recognizer = gtn.Recognizer([nn.Conv2d(2), nn.Tanh()], SYMBOLS, hidden=4)
-    stages = [gtn.Segmenter(6, 3, min_ink=1), recognizer, gtn.Compose(gtn.grammars.amount(SYMBOLS))]
+    stages = [gtn.Segmenter(6, step=3, min_ink=1), recognizer, gtn.Compose(gtn.grammars.amount(SYMBOLS))]
     return gtn.Pipeline([locator(), *stages, gtn.NormalizeZones()])
 
 
@@ -102,7 +102,9 @@ def test_a_blank_page_has_no_reading():
 
 
 def test_the_whole_reader_passes_the_checks():
-    gtn.testing.check_transformer(reader, [page(FIELDS[::2]), page([]), page(FIELDS[2:])], ["autograd"], 5e-3)
+    gtn.testing.check_transformer(
+        reader, [page(FIELDS[::2]), page([]), page(FIELDS[2:])], backends=["autograd"], tolerance=5e-3
+    )
 
 
 def test_stages_out_of_order_say_what_is_missing():

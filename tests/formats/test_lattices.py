@@ -54,14 +54,14 @@ def test_slf_scores_follow_the_header_or_the_caller(file):
     assert readings(graph) == {"'em": -16, "café": -19.5}
     assert graph.attrs["time"].tolist() == [[0, 0.5], [0, 0.5], [0.5, 0.75]]
     assert (graph.attrs["lm"].tolist(), graph.context["name"]) == ([-1, -2, 0], "take 1")
-    rescaled = gtn.read_slf(file(SLF), acoustic_scale=0, lm_scale=1, word_penalty=0)
+    rescaled = gtn.read_slf(file(SLF), acoustic_weight=0, lm_weight=1, word_bonus=0)
     assert readings(rescaled) == {"'em": -1, "café": -2.5}
 
 
 def test_slf_scores_become_natural_logs(file):
     assert readings(gtn.read_slf(file("base=10\n" + SLF)))["'em"] == pytest.approx(-16 * math.log(10))
     probabilities = "base=0\nN=2 L=2\nJ=0 S=0 E=1 W=a l=0.25\nJ=1 S=0 E=1 W=b l=0\n"
-    assert readings(gtn.read_slf(file(probabilities), lm_scale=0.5)) == {"a": pytest.approx(math.log(0.5))}
+    assert readings(gtn.read_slf(file(probabilities), lm_weight=0.5)) == {"a": pytest.approx(math.log(0.5))}
 
 
 def test_slf_words_may_be_on_nodes(tmp_path):
@@ -96,7 +96,7 @@ def test_an_slf_mistake_is_reported_with_its_line(file, text, message):
 
 
 def test_kaldi_archives_hold_both_kinds_of_lattice(file):
-    lattices = gtn.read_kaldi(file(KALDI), symbols=file("<eps> 0\n2 1\n1 2\n", "words"), acoustic_scale=0.1)
+    lattices = gtn.read_kaldi(file(KALDI), symbols=file("<eps> 0\n2 1\n1 2\n", "words"), acoustic_weight=0.1)
     assert {key: readings(graph) for key, graph in lattices.items()} == {
         "first": pytest.approx({"1": -3.1, "2": -4.6}),
         "17": pytest.approx({"2 1": -1.2}),
@@ -145,10 +145,10 @@ def test_a_garbled_file_gives_a_graph_or_an_error_that_names_it(file, reader, te
 
 def test_a_real_lattice_is_the_same_in_both_formats(shared_data):
     folder = shared_data / "lattices"
-    slf = readings(gtn.read_slf(folder / "theanolm.slf", lm_scale=1, word_penalty=0))
+    slf = readings(gtn.read_slf(folder / "theanolm.slf", lm_weight=1, word_bonus=0))
     kaldi = gtn.read_kaldi(folder / "theanolm.kaldi.txt", symbols=folder / "theanolm.words.txt")["utterance 123"]
     assert {text.removeprefix("!ENTER ").removesuffix(" !EXIT") for text in slf} == set(readings(kaldi))
-    other = gtn.read_slf(folder / "theanolm.slf", lm_scale=1, word_penalty=0)
+    other = gtn.read_slf(folder / "theanolm.slf", lm_weight=1, word_bonus=0)
     np.testing.assert_allclose(*(sorted(walk.score for walk in walks(graph)) for graph in (kaldi, other)))
 
 

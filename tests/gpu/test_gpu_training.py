@@ -19,7 +19,7 @@ def differentiate(layer, device, samples):
         assert y.device.type == device
         return (y * y).sum()
 
-    value, gradients = gtn.get_backend("torch", device).value_and_grad(total, [p.data for p in params.values()])
+    value, gradients = gtn.get_backend("torch", device=device).value_and_grad(total, [p.data for p in params.values()])
     return value, *gradients
 
 
@@ -56,4 +56,4 @@ def test_a_recipe_learns_as_on_the_cpu_and_its_run_opens_there(real_gpu, tmp_pat
 )
 def test_a_device_that_cannot_be_had_is_named(backend, device, message):
     with pytest.raises(gtn.GTNError, match=message):
-        gtn.get_backend(backend, device)
+        gtn.get_backend(backend, device=device)

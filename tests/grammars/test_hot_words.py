@@ -29,16 +29,16 @@ def test_every_occurrence_counts(seed, edge):
 
 def test_a_file_of_phrases(tmp_path):
     (tmp_path / "hot.txt").write_text("ab  ba\nAB BA\nba\n")
-    assert score(hot_words(tmp_path / "hot.txt", "ABC|", 2.0, "|"), "C|AB|BA|BAC") == pytest.approx(4.0)
+    assert score(hot_words(tmp_path / "hot.txt", "ABC|", boost=2.0, delimiter="|"), "C|AB|BA|BAC") == pytest.approx(4.0)
 
 
 def test_phrases_of_whole_word_symbols():
-    grammar = hot_words(["new york"], ["new", "york", "old"], 3.0)
+    grammar = hot_words(["new york"], ["new", "york", "old"], boost=3.0)
     assert scores(grammar, [["old", "new", "york"], ["new", "old"]]) == pytest.approx([3.0, 0.0])
 
 
 def test_a_phrase_earns_as_it_goes_so_that_a_beam_keeps_it():
-    grammar = hot_words(["abab"], "ab", 4.0)
+    grammar = hot_words(["abab"], "ab", boost=4.0)
     assert grammar.scores[(grammar.src != grammar.dst) & (grammar.ilabels >= 0)].tolist() == [1.0] * 4
 
 

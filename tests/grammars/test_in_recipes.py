@@ -22,8 +22,8 @@ train: {{epochs: 12, batch_size: 4, optimizer: {{adam: {{rate: 5e-2}}}}}}
         "{lexicon: {words: [ab, ba, a], delimiter: c}}",
         "{hot_words: {phrases: {ab: 2, ba: 1}, delimiter: c}}",
         "{hot_words: words.txt}",
-        "{language_model: {model: model.arpa, weight: 0.5, delimiter: c, unknown: null}}",
-        "{language_model: {model: {ngram: {text: words.txt, characters: true}}, bonus: 1}}",
+        "{language_model: {model: model.arpa, weight: 0.5, delimiter: c, unknown_score: null}}",
+        "{language_model: {model: {ngram: {text: words.txt, unit: character}}, bonus: 1}}",
         "{weighted: {grammar: {hot_words: [ab]}, weight: 0.5}}",
     ],
 )

@@ -38,7 +38,7 @@ def open_score(model, words, per_symbol):
 @pytest.mark.parametrize("unknown", [None, -2.0])
 def test_a_spelled_model_scores_the_words_of_each_text(saved, seed, unknown):
     path = saved(random_model(random.Random(seed), ["a", "ab", "aba", "bb", *["<unk>"] * (seed % 2)]))
-    grammar = language_model(path, "ab ", weight=0.5, bonus=0.25, unknown=unknown)
+    grammar = language_model(path, "ab ", weight=0.5, bonus=0.25, unknown_score=unknown)
     model, texts = Definition(path), [*all_texts("ab ", 5), "ab aba bb a a", "aba bab ab ab bb"]
     per_symbol = -math.inf if unknown is None else unknown
     expected = [0.5 * open_score(model, text.split(), per_symbol) + 0.25 * len(text.split()) for text in texts]
@@ -53,12 +53,12 @@ def test_a_model_of_characters_scores_each_symbol(saved, seed, unknown):
     model, texts = Definition(path), all_texts("ABC|", 4)
     tokens = [["<space>" if c == "|" else c.lower() for c in text] for text in texts]
     expected = [open_score(model, each, -math.inf if unknown is None else unknown) for each in tokens]
-    np.testing.assert_allclose(scores(language_model(path, "ABC|", unknown=unknown), texts), expected, atol=1e-11)
+    np.testing.assert_allclose(scores(language_model(path, "ABC|", unknown_score=unknown), texts), expected, atol=1e-11)
 
 
 def test_with_no_delimiter_a_text_is_one_word():
     model = ngram(["ab ba", "ab"], 2)
-    grammar = language_model(model, "ab", unknown=None)
+    grammar = language_model(model, "ab", unknown_score=None)
     assert scores(grammar, ["ab", "abba"]) == pytest.approx([score(model, ["ab"]), -math.inf])
 
 
@@ -117,7 +117,7 @@ def test_faults_are_named(size_limit):
 
 
 def test_weighted_scales_back_off_too_and_counts_words(saved):
-    assert score(weighted(read_arpa(saved(TOY)), 0.5, 2.0), "ab") == pytest.approx(-1.15 * LN_10 + 4)
+    assert score(weighted(read_arpa(saved(TOY)), 0.5, bonus=2.0), "ab") == pytest.approx(-1.15 * LN_10 + 4)
 
 
 def test_weight_zero_allows_nothing_new():
@@ -129,7 +129,7 @@ def test_weight_zero_allows_nothing_new():
 
 def test_weighted_passes_gradients_on(backend):
     def total(x):
-        return gtn.forward_score(weighted(gtn.linear([0, 1]).with_scores(x), 0.5, 1.0))
+        return gtn.forward_score(weighted(gtn.linear([0, 1]).with_scores(x), 0.5, bonus=1.0))
 
     value, (gradient,) = backend.value_and_grad(total, [np.array([2.0, 4.0])])
     assert (value, gradient.tolist()) == (5.0, [0.5, 0.5])

@@ -60,4 +60,4 @@ def test_words_that_cannot_be_spelled_are_counted():
 )
 def test_faults_are_named(words, delimiter, message):
     with pytest.raises(gtn.GTNError, match=message):
-        lexicon(words, "ab", delimiter)
+        lexicon(words, "ab", delimiter=delimiter)

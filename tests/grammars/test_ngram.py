@@ -70,7 +70,7 @@ def test_scores_follow_the_formulas(order, count):
 
 
 @pytest.mark.parametrize("count", [1, 100])
-@pytest.mark.parametrize("options", [["--order", 1], ["--order", 3], ["--order", 4, "--characters"]])
+@pytest.mark.parametrize("options", [["--order", 1], ["--order", 3], ["--order", 4, "--unit=character"]])
 def test_each_context_of_a_written_model_sums_to_one(tmp_path, count, options):
     (tmp_path / "text").write_text("\n".join(" ".join(words) for words in zipf_sentences(count, seed=1)))
     assert lm(tmp_path / "text", "-o", tmp_path / "model.arpa", *options) == 0
@@ -93,7 +93,7 @@ def test_the_command_writes_the_model_of_all_its_texts(tmp_path, capsys):
 
 def test_characters_are_modelled_as_words_would_be():
     expected = KneserNey([["a", "b", "<space>", "a"], ["b"]], 2).score(["b", "<space>", "a"])
-    assert score(ngram([" ab  a", "b"], 2, characters=True), ["b", "<space>", "a"]) == pytest.approx(expected)
+    assert score(ngram([" ab  a", "b"], 2, unit="character"), ["b", "<space>", "a"]) == pytest.approx(expected)
 
 
 def test_the_command_never_replaces_its_text(tmp_path, capsys):

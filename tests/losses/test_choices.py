@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gtn
-from gtn.losses import LOSSES
+from gtn.losses import _LOSSES
 from gtn.losses.choices import Choices, answers_of
 from gtn.losses.squared import squared_error
 
@@ -32,10 +32,10 @@ def outcome(backend, losses_of, table):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [*((name, {}) for name in LOSSES), ("nll", {"beta": 0.3}), ("hinge", {"margin": 4, "latent": "sum"})],
+    [*((name, {}) for name in _LOSSES), ("nll", {"beta": 0.3}), ("hinge", {"margin": 4, "latent": "sum"})],
 )
 def test_a_table_gives_the_losses_and_gradients_of_the_graphs(rng, name, options):
-    backend, table, loss = gtn.get_backend("autograd"), scores(rng), LOSSES[name]
+    backend, table, loss = gtn.get_backend("autograd"), scores(rng), _LOSSES[name]
     assert isinstance(answers_of(gtn.emissions(table), TARGETS, name, "sum"), Choices)
     fast = outcome(backend, lambda lattices: loss(lattices, TARGETS, **options), table)
     general = outcome(backend, lambda lattices: loss(lattices, list(map(gtn.linear, TARGETS)), **options), table)

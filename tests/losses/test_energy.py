@@ -10,9 +10,9 @@ from rapidfuzz.distance import Levenshtein
 import gtn
 from enumeration import finite_differences, log_sum, random_graph, walks
 from gtn import losses
-from gtn.losses import LOSSES
+from gtn.losses import _LOSSES
 
-ON_ANY_LATTICE = [name for name in LOSSES if name not in ("squared_error", "token_nll")]
+ON_ANY_LATTICE = [name for name in _LOSSES if name not in ("squared_error", "token_nll")]
 
 
 def ambiguous_lattice(seed):
@@ -69,7 +69,7 @@ def test_values_and_gradients_agree_with_the_definitions(name, latent):
         target = gtn.union([gtn.linear(t).add_scores(3.0) for t in targets * 2]) if seed % 2 else targets[0]
 
         def loss(x, lattice=lattice, target=target):
-            return LOSSES[name](lattice.with_scores(x), target, **options)
+            return _LOSSES[name](lattice.with_scores(x), target, **options)
 
         value, gradient = autograd.value_and_grad(loss)(lattice.scores)
         assert value == pytest.approx(by_definition(name, scores, targets, latent), abs=1e-9)
@@ -77,18 +77,18 @@ def test_values_and_gradients_agree_with_the_definitions(name, latent):
             assert_allclose(gradient, finite_differences(loss, lattice.scores), atol=1e-6)
 
 
-@pytest.mark.parametrize("name", LOSSES)
+@pytest.mark.parametrize("name", _LOSSES)
 def test_an_unreachable_target_costs_infinity_and_spares_the_batch(backend, rng, name):
     x, topology = rng.normal(size=(2, 3, 3)), gtn.grammars.ctc_topology("-ab")
 
     def first_loss(x):
-        found = LOSSES[name]([frames @ topology for frames in gtn.emissions(x)], ["ab", "abab"])
+        found = _LOSSES[name]([frames @ topology for frames in gtn.emissions(x)], ["ab", "abab"])
         assert gtn.backends.to_numpy(found)[1] == np.inf
         return gtn.xp(found).sum(found)
 
     _, (gradient,) = backend.value_and_grad(first_loss, [x])
     assert_allclose(
-        gradient[0], autograd.grad(lambda x: LOSSES[name](gtn.emissions(x) @ topology, "ab"))(x[0]), atol=1e-9
+        gradient[0], autograd.grad(lambda x: _LOSSES[name](gtn.emissions(x) @ topology, "ab"))(x[0]), atol=1e-9
     )
     assert not gradient[1].any()
 

@@ -28,7 +28,7 @@ def test_ctc_agrees_with_torch(rng, scale, blank):
     logits = torch.tensor(scale * rng.normal(size=(5, 120, 7)), requires_grad=True)
     targets = torch.tensor(rng.integers(1, 6, (5, 30)))
     lengths, target_lengths = torch.tensor([120, 77, 1, 60, 9]), torch.tensor([30, 12, 1, 30, 0])
-    ours = ctc(logits.log_softmax(2), targets, lengths, blank, target_lengths)
+    ours = ctc(logits.log_softmax(2), targets, lengths, blank, target_lengths=target_lengths)
     theirs = torch.nn.functional.ctc_loss(
         logits.log_softmax(2).transpose(0, 1), targets, lengths, target_lengths, blank, "none"
     )

@@ -7,7 +7,7 @@ import pytest
 
 import gtn
 from gtn.grammars.tags import tag_scheme
-from gtn.losses import LOSSES
+from gtn.losses import _LOSSES
 from gtn.losses.choices import answers_of
 from gtn.losses.taggings import Taggings
 
@@ -78,7 +78,7 @@ def assert_like_the_general_path(rng, grammar, loss, backend):
 def test_a_gather_gives_the_losses_and_gradients_of_the_graphs(rng, shape, name, options):
     grammar, backend = ONE_PATH[shape], gtn.get_backend("autograd")
     assert isinstance(answers_of(lattices_of(np.zeros((4, 4, 5)), grammar), TARGETS, name, "sum"), Taggings)
-    assert_like_the_general_path(rng, grammar, lambda *pair: LOSSES[name](*pair, **options), backend)
+    assert_like_the_general_path(rng, grammar, lambda *pair: _LOSSES[name](*pair, **options), backend)
 
 
 def test_it_does_so_on_every_backend(rng, backend):

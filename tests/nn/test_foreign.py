@@ -13,6 +13,7 @@ import transformers
 import gtn
 from gtn import nn
 from gtn.backends import to_numpy
+from gtn.nn.pretrained import restoring
 
 X = np.random.default_rng(0).random((3, 8, 12, 1), np.float32)
 KEYS = [(0, 0, sample) for sample in range(len(X))]
@@ -53,7 +54,7 @@ def test_a_torch_module_trains_as_it_does_in_torch(backend):
 @pytest.mark.parametrize(("frozen", "keys"), [(True, KEYS), (False, None)])
 def test_a_torch_module_is_in_evaluation_mode_when_frozen_or_outside_training(frozen, keys):
     module = convnet()
-    value, dx, gradients = differentiate(nn.TorchModule(module, frozen), "autograd", keys)
+    value, dx, gradients = differentiate(nn.TorchModule(module, frozen=frozen), "autograd", keys)
     assert dx.any() and bool(gradients) != frozen
     assert module.training and module[1].num_batches_tracked == 0
     assert value == pytest.approx(module.eval()(torch.tensor(X).movedim(-1, 1)).square().sum().item())
@@ -124,7 +125,7 @@ class TestHuggingFace:
         differentiate(original, "autograd")  # which moves its running means
         saved = {path: parameter.data.copy() for path, parameter in nn.parameters(original).items()}
         shutil.rmtree(folder)
-        with nn.restoring(saved):
+        with restoring(saved):
             restored = nn.HuggingFace(folder)
         for path, parameter in nn.parameters(restored).items():
             parameter.data = saved[path]
@@ -144,7 +145,7 @@ class TestHuggingFace:
 
     def test_a_model_that_the_saved_parameters_lack_is_not_read_from_its_source(self, tmp_path):
         tiny_backbone("resnet", tmp_path)
-        with nn.restoring({}), pytest.raises(gtn.GTNError, match="not of that model"):
+        with restoring({}), pytest.raises(gtn.GTNError, match="not of that model"):
             nn.HuggingFace(tmp_path)
 
     def test_a_missing_folder_is_named(self, tmp_path):
@@ -166,7 +167,7 @@ class TestAsTorchModule:
 
     def test_a_torch_optimiser_trains_the_pipeline(self):
         pipeline, texts = self.pipeline(), ["aba", "bb"]
-        module = nn.as_torch_module(pipeline, example=self.images[0])
+        module = gtn.as_torch_module(pipeline, example=self.images[0])
         optimizer = torch.optim.Adam(module.parameters(), 0.03)
         for _ in range(60):
             optimizer.zero_grad()
@@ -175,13 +176,13 @@ class TestAsTorchModule:
         assert [path.text for path in gtn.viterbi_path(pipeline(list(self.images)))] == texts
 
     def test_only_training_mode_is_random(self):
-        module, image = nn.as_torch_module(self.pipeline(), self.images[0]), torch.tensor(self.images[0])
+        module, image = gtn.as_torch_module(self.pipeline(), self.images[0]), torch.tensor(self.images[0])
         assert not torch.equal(module(image).scores, module(image).scores)
         module.eval()
         assert torch.equal(module(image).scores, module(image).scores)
 
     def test_its_state_dict_holds_weights_and_buffers_by_path(self):
-        first, second = (nn.as_torch_module(self.pipeline(), self.images[0], seed) for seed in (0, 1))
+        first, second = (gtn.as_torch_module(self.pipeline(), self.images[0], seed=seed) for seed in (0, 1))
         first(self.images[0])
         second.load_state_dict(state := copy.deepcopy(first.state_dict()))
         assert state["recognizer.network.layers.1.weights.1.num_batches_tracked"] == 1
@@ -189,4 +190,4 @@ class TestAsTorchModule:
 
     def test_a_pipeline_that_never_ran_needs_an_example(self):
         with pytest.raises(gtn.GTNError, match="example"):
-            nn.as_torch_module(self.pipeline())
+            gtn.as_torch_module(self.pipeline())

@@ -52,7 +52,7 @@ CASES = {
     "conv2d strided": (lambda: nn.Conv2d(5, 5, stride=(2, 3)), images, conv2d((2, 2, 2, 2), (2, 3))),
     "conv2d even": (lambda: nn.Conv2d(5, (2, 4)), images, conv2d((1, 2, 0, 1))),
     "conv2d tall": (lambda: nn.Conv2d(5, (17, 1)), images, conv2d((0, 0, 8, 8))),
-    "conv2d valid": (lambda: nn.Conv2d(5, (3, 5), 2, "valid"), images, conv2d((0, 0, 0, 0), 2)),
+    "conv2d valid": (lambda: nn.Conv2d(5, (3, 5), 2, padding="valid"), images, conv2d((0, 0, 0, 0), 2)),
     "conv2d relu in many blocks": (
         lambda: [nn.Conv2d(8), nn.ReLU()],
         lambda: images([70, 3, 90, 41], height=16, channels=16),

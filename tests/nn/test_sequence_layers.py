@@ -26,7 +26,7 @@ def test_a_residual_block_adds_its_input_and_has_sound_gradients(rng):
 
 
 def test_spec_augment_follows_the_key_alone(rng):
-    x, layer = rng.random((2, 40, 100, 1), np.float32), nn.SpecAugment(6, 8, colour=0.1, noise=0.4)
+    x, layer = rng.random((2, 40, 100, 1), np.float32), nn.SpecAugment(bands=6, frames=8, colour=0.1, noise=0.4)
     np.testing.assert_array_equal(layer(x), x)
     together = layer(x, [(1,), (2,)])
     np.testing.assert_array_equal(together[1:], layer(x[1:], [(2,)]))
@@ -35,7 +35,7 @@ def test_spec_augment_follows_the_key_alone(rng):
 
 def test_spec_augment_hides_whole_bands_and_frames(rng):
     x = rng.random((20, 40, 100, 1), np.float32)
-    hidden = (nn.SpecAugment(6, 8)(x, [(key,) for key in range(20)]) != x)[..., 0]
+    hidden = (nn.SpecAugment(bands=6, frames=8)(x, [(key,) for key in range(20)]) != x)[..., 0]
     bands, frames = hidden.all(axis=2), hidden.all(axis=1)
     assert (hidden == bands[:, :, None] | frames[:, None]).all()
     assert 6 < bands.sum(axis=1).max() <= 12 and 8 < frames.sum(axis=1).max() <= 16

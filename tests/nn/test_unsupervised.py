@@ -89,7 +89,11 @@ def test_one_step_gives_the_mean_over_every_chain_of_one_step(rng):
 
 @pytest.mark.parametrize("tied", [True, False])
 def test_an_autoencoders_loss_is_its_error_and_its_penalty(rng, tied):
-    x, layers, method = rng.random((5, 6), np.float32), [nn.Linear(9), nn.Sigmoid()], nn.Autoencoder(tied, 0.3)
+    x, layers, method = (
+        rng.random((5, 6), np.float32),
+        [nn.Linear(9), nn.Sigmoid()],
+        nn.Autoencoder(tied=tied, sparsity=0.3),
+    )
     started(method, layers, x)
     code = expit(x @ layers[0].weight.data)
     decoder = layers[0].weight.data.T if tied else method.decoder.data
@@ -105,7 +109,7 @@ def test_a_linear_bottleneck_is_as_good_as_principal_components(rng):
 
 def test_the_inferred_code_is_the_least_squares_one(rng):
     decoder, patch, guess = rng.normal(size=(9, 6)), rng.normal(size=(1, 6)), rng.random((1, 9))
-    code = nn.SparseCoding(0.1, steps=600)._code(nn.Batch(patch), decoder, guess, np.ones((1, 9), bool))
+    code = nn.SparseCoding(sparsity=0.1, steps=600)._code(nn.Batch(patch), decoder, guess, np.ones((1, 9), bool))
     root = np.linalg.cholesky(decoder @ decoder.T + 0.1 * np.eye(9))
     gain = decoder @ patch[0] + 0.1 * guess[0] - 0.1 * np.linalg.norm(patch)
     np.testing.assert_allclose(code[0], nnls(root.T, np.linalg.solve(root, gain))[0], atol=2e-3)
@@ -121,7 +125,7 @@ def likeness(filters, shapes):
 def test_sparse_coding_finds_more_planted_shapes_than_there_are_pixels(rng):
     shapes = rng.normal(size=(12, 3, 3, 1)).astype(np.float32)
     shapes -= shapes.mean(axis=(1, 2), keepdims=True)
-    layers, method = [nn.Conv2d(24, 3), nn.ReLU()], nn.SparseCoding(0.4, patches=1)
+    layers, method = [nn.Conv2d(24, 3), nn.ReLU()], nn.SparseCoding(sparsity=0.4, patches=1)
     fit(method, layers, lambda: shapes[rng.integers(12, size=48)], 150, 0.05)
     assert np.median(likeness(method.decoder.data.T, shapes.transpose(0, 2, 1, 3))) > 0.97
     method.finish(layers)
@@ -136,7 +140,7 @@ def test_the_invariant_form_rebuilds_a_shape_in_any_place_from_one_filter(stride
     layers = [nn.Conv2d(1, (2, 3), stride), nn.ReLU(), nn.MaxPool()]
     layers[0].weight.data = shape.T[..., None, None].copy()
     for invariant in (True, False):
-        started(method := nn.SparseCoding(0, invariant), layers, shifted)
+        started(method := nn.SparseCoding(sparsity=0, invariant=invariant), layers, shifted)
         assert (method.loss(layers, batch_of(shifted)) < 1e-6) == invariant
 
 
@@ -152,7 +156,12 @@ def test_the_vectors_are_ones_that_the_layer_meets_in_that_sample(rng, layer, sh
     assert np.abs(found - outputs).max(axis=3).min(axis=2).max() < 1e-5
 
 
-METHODS = [nn.RBM, lambda: nn.Autoencoder(False, 0.1, 0.2), nn.SparseCoding, lambda: nn.SparseCoding(invariant=True)]
+METHODS = [
+    nn.RBM,
+    lambda: nn.Autoencoder(tied=False, sparsity=0.1, noise=0.2),
+    nn.SparseCoding,
+    lambda: nn.SparseCoding(invariant=True),
+]
 
 
 @pytest.mark.parametrize("make", METHODS)

@@ -7,7 +7,7 @@ from gtn import nn
 from gtn.data import TrainingSet
 from gtn.data.conll import Tagged
 from gtn.data.sentences import Sentence
-from gtn.features import FEATURES
+from gtn.features import _FEATURES
 from gtn.nn.sentence import MaxOverTime
 from gtn.transformers.multitask import Multitask
 from gtn.transformers.tag_transitions import TagTransitions
@@ -23,7 +23,7 @@ def training_set():
 
 
 def learned(name, *arguments, **options):
-    feature = FEATURES[name](*arguments, **options)
+    feature = _FEATURES[name](*arguments, **options)
     feature.learn(training_set())
     return feature
 
@@ -56,15 +56,15 @@ def test_files_of_one_name_are_kept_apart(tmp_path):
     for entry in ("York", "had"):
         (tmp_path / entry).mkdir()
         (tmp_path / entry / "names.txt").write_text(entry)
-        features.append(FEATURES["gazetteer"](tmp_path / entry / "names.txt"))
+        features.append(_FEATURES["gazetteer"](tmp_path / entry / "names.txt"))
         features[-1].learn(shared)
     assert [each.values(SENTENCE).index("B-") for each in features] == [1, 2]
 
 
 def test_a_run_remembers_the_width_of_its_vectors(tmp_path):
     (tmp_path / "vectors.txt").write_text("york 1 2 3\n")
-    FEATURES["word"](vectors=tmp_path / "vectors.txt").learn(first := training_set())
-    (later := FEATURES["word"]()).learn(TrainingSet(learned=first.learned))
+    _FEATURES["word"](vectors=tmp_path / "vectors.txt").learn(first := training_set())
+    (later := _FEATURES["word"]()).learn(TrainingSet._of_run(first._learned))
     assert later.channels == 3
 
 
@@ -88,21 +88,21 @@ def test_max_over_time_is_the_maximum_for_each_token_in_turn(rng):
 
 def tagger():
     network = [nn.Conv1d(3), MaxOverTime(2), nn.Tanh()]
-    stages = Tagger([FEATURES["word"](channels=2)], ["O", "B-X", "I-X"], training_set(), network, bioes=True)
+    stages = Tagger([_FEATURES["word"](channels=2)], ["O", "B-X", "I-X"], training_set(), network, bioes=True)
     return gtn.Pipeline([stages, TagTransitions(["O", "B-X", "I-X"])])
 
 
 def multitask():
-    return Multitask([FEATURES["word"](channels=2)], ["a::O", "a::B-X", "a::I-X", "b::N", "b::V"], training_set())
+    return Multitask([_FEATURES["word"](channels=2)], ["a::O", "a::B-X", "a::I-X", "b::N", "b::V"], training_set())
 
 
 def ranker():
-    return WordRanker(FEATURES["word"](channels=2), training_set(), hidden=3)
+    return WordRanker(_FEATURES["word"](channels=2), training_set(), hidden=3)
 
 
 @pytest.mark.parametrize("make", [tagger, multitask, ranker])
 def test_the_transformers_pass_the_check(make):
-    gtn.testing.check_transformer(make, [SENTENCE, Sentence(["had", "new"], task="b")], ["autograd", "torch"])
+    gtn.testing.check_transformer(make, [SENTENCE, Sentence(["had", "new"], task="b")], backends=["autograd", "torch"])
 
 
 def test_an_encoder_reads_each_word_of_a_long_sentence_in_its_own_context(tmp_path):

@@ -91,7 +91,7 @@ def test_draw_shows_the_stages_of_a_run_or_recipe(run, cli, tmp_path, source):
 
 
 def test_draw_takes_the_gradient_through_later_stages(run, cli, tmp_path):
-    assert cli("draw", "run", "abc.npy", "--stage", "framewise", "--gradient", "abb", "-o", "g.dot")[0] == 0
+    assert cli("draw", "run", "abc.npy", "--stage", "framewise", "--target", "abb", "-o", "g.dot")[0] == 0
     arcs = [line for line in (tmp_path / "g.dot").read_text(encoding="utf-8").splitlines() if "id=arc" in line]
     _, b, c = gtn.posteriors(run.trace("abc.npy")["framewise"])[6:]
     assert f"↑{1 - b:.2f}" in arcs[7] and f"↓{c:.2f}" in arcs[8]
@@ -103,7 +103,7 @@ def test_draw_takes_the_gradient_through_later_stages(run, cli, tmp_path):
         ("explain run abc.npy -o abc.npy", "End its name in .html"),
         ("explain run absent.png", "absent.png"),
         ("eval run --report absent/report.html", "no folder absent"),
-        ("draw run abc.npy --gradient a -o g.svg", "no gradient"),
+        ("draw run abc.npy --target a -o g.svg", "no gradient"),
         ("draw digitz -o g.svg", "Did you mean 'digits'?"),
     ],
 )

@@ -62,7 +62,7 @@ def test_each_frequent_combination_has_a_number_and_the_rest_one_a_template(min_
 def test_saved_runs_keep_their_meaning():
     learned = training_set([Sentence(["a"])])
     Templates(["form-1 form"], [Form()], learned, 1)
-    assert list(learned.learned.values())[-1].tolist() == [6448201744488561671]
+    assert list(learned._learned.values())[-1].tolist() == [6448201744488561671]
 
 
 def test_a_second_feature_of_a_kind_is_numbered():
@@ -83,7 +83,7 @@ def test_a_wrong_template_is_explained(templates, message):
 def test_it_is_a_sound_transformer(rng):
     sentences = toy_sentences(2)
     tagger = LinearTagger([Form()], ["form", "form-1 form"], ["A", "B"], training_set(sentences))
-    tagger.weights.data = rng.normal(size=(len(tagger.templates), 2))
+    tagger.weights.data = rng.normal(size=(len(tagger._templates), 2))
     assert list(gtn.nn.parameters(tagger)) == ["weights"]
     gtn.testing.check_transformer(tagger, [gtn.carry(sentence) for sentence in sentences])
 
@@ -115,7 +115,7 @@ def test_the_benchmark_gives_both_sides_the_same_features(tmp_path, capsys):
     benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "linear_taggers.py"))
     sentences, peer = toy_sentences(48), benchmark["CRFsuite"](tmp_path, None)
     tagger = train(tmp_path, "pipeline.linear_tagger.min_count=1").pipeline.stages["linear_tagger"]
-    ours = tagger.templates.numbers(sentences, None).reshape(-1).tolist()
+    ours = tagger._templates.numbers(sentences, None).reshape(-1).tolist()
     theirs = [name for sentence in sentences for token in peer.features(sentence) for name in token]
     assert len(set(zip(ours, theirs, strict=True))) == len(set(ours)) == len(set(theirs))
 

@@ -56,7 +56,7 @@ def test_options_are_checked_against_the_signature(train_toy):
 )
 def test_mistaken_registrations(name, kind, message):
     with pytest.raises(gtn.GTNError, match=message):
-        gtn.register(name, kind)(lambda x: x)
+        gtn.register(name, kind=kind)(lambda x: x)
 
 
 def test_a_broken_plugin_is_named_with_its_line(tmp_path):

@@ -161,7 +161,7 @@ def test_init_matches_outputs_and_grammar_scores_by_symbol(train_toy, capsys, al
         assert score(run, text) == pytest.approx(score(source, text), abs=1e-5)
 
 
-@pytest.mark.parametrize("name", gtn.losses.LOSSES)
+@pytest.mark.parametrize("name", gtn.losses._LOSSES)
 def test_every_loss_trains_by_name(train_toy, name):
     run = train_toy(f"loss={name}", "data.valid=null", "data.valid_share=0")
     assert history(run)[-1]["loss"] < history(run)[0]["loss"]

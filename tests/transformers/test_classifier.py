@@ -9,14 +9,14 @@ from gtn.testing import check_transformer
 
 
 def storing(examples):
-    return TrainingSet(learned={f"{len(examples)} examples": examples.reshape(len(examples), -1).T.copy()})
+    return TrainingSet._of_run({f"{len(examples)} examples": examples.reshape(len(examples), -1).T.copy()})
 
 
 @pytest.mark.parametrize("rbf", [False, True])
 def test_it_is_a_sound_transformer(rng, rbf):
     images = rng.random((3, 4, 5, 2), np.float32)
     network = lambda: [nn.RadialBasis(storing(images), 3)] if rbf else [nn.Conv2d(2), nn.Tanh()]  # noqa: E731
-    check_transformer(lambda: gtn.Classifier(network(), "abc", rbf=rbf), list(images), ["autograd", "torch"])
+    check_transformer(lambda: gtn.Classifier(network(), "abc", rbf=rbf), list(images), backends=["autograd", "torch"])
 
 
 def test_the_rbf_output_scores_by_distance_from_fixed_codes(rng):

@@ -8,7 +8,7 @@ import pytest
 import gtn
 from enumeration import log_sum
 from gtn import nn
-from gtn.grammars import ctc_models, hmm_models
+from gtn.grammars.topologies import ctc_with_blank, hmm_topology
 from gtn.training.decoding import Decoding, Reader
 
 SYMBOLS = gtn.Symbols("ab")
@@ -19,7 +19,9 @@ def given(scores, topology, **context):
     return gtn.FrameRecognizer([], SYMBOLS, topology, head=False)(gtn.carry(scores, **context))
 
 
-@pytest.mark.parametrize("topology", [None, ctc_models(SYMBOLS), hmm_models(SYMBOLS, 2)], ids=["none", "ctc", "hmm"])
+@pytest.mark.parametrize(
+    "topology", [None, ctc_with_blank(SYMBOLS), hmm_topology(SYMBOLS, 2)], ids=["none", "ctc", "hmm"]
+)
 def test_it_is_a_sound_transformer(rng, topology):
     images = [gtn.carry(rng.random((4, width), np.float32), columns=(0, 1)) for width in (7, 4)]
     gtn.testing.check_transformer(
@@ -28,41 +30,44 @@ def test_it_is_a_sound_transformer(rng, topology):
     )
 
 
-def test_ctc_models_give_the_ctc_loss_without_being_built(rng):
+def test_the_ctc_topology_gives_the_ctc_loss_without_being_built(rng):
     scores = rng.normal(size=(9, 3))
-    lattice, log_probs = given(scores, ctc_models(SYMBOLS)), gtn.xp(scores).log_softmax(scores)
+    lattice, log_probs = given(scores, ctc_with_blank(SYMBOLS)), gtn.xp(scores).log_softmax(scores)
     assert gtn.losses.nll(lattice, "abb") == pytest.approx(gtn.losses.ctc(log_probs[None], [[0, 1, 1]], blank=2)[0])
     assert Reader(SYMBOLS, "viterbi", Decoding(temperature=2)).predictions([lattice])[0].tokens
     assert "not yet built" in repr(lattice)
 
 
 @pytest.mark.parametrize("silence", [True, False])
-def test_hmm_models_sum_each_alignment_once(rng, silence):
+def test_the_hmm_topology_sums_each_alignment_once(rng, silence):
     scores, by_text = rng.normal(size=(5, 4 + silence)), defaultdict(list)
     for classes in itertools.product(range(4 + silence), repeat=5):
         if re.fullmatch("(0+1+|2+3+|4)*", written := "".join(map(str, classes))):
             text = "".join("ab"[end == "23"] for end in re.findall("01|23", written))
             by_text[text].append(scores[range(5), classes].sum())
-    lattice, total = given(scores, hmm_models(SYMBOLS, 2, silence)), log_sum(itertools.chain(*by_text.values()))
+    lattice, total = (
+        given(scores, hmm_topology(SYMBOLS, 2, silence=silence)),
+        log_sum(itertools.chain(*by_text.values())),
+    )
     for text, alignments in by_text.items():
         assert gtn.losses.nll(lattice, text) == pytest.approx(total - log_sum(alignments))
 
 
 def test_words_share_the_states_of_their_phones(tmp_path):
     (tmp_path / "words").write_text("TO T UW1\nTO(2) T AH0\nto(3) T UW0\nUT AH1 T\nZOO Z UW1\n")
-    models = hmm_models(["to", "ut"], 1, dictionary=tmp_path / "words")
+    models = hmm_topology(["to", "ut"], 1, dictionary=tmp_path / "words")
     assert list(models.isymbols) == ["T/1", "UW/1", "AH/1", "<silence>"]
     said = gtn.linear("T/1 UW/1 UW/1 <silence> AH/1 T/1 T/1 AH/1", models.isymbols) @ models
     assert gtn.viterbi_path(said).text == "to ut to" and gtn.forward_score(said) == 0
     with pytest.raises(gtn.GTNError, match="lacks 1 of the 2 words: 'fro'"):
-        hmm_models(["to", "fro"], dictionary=tmp_path / "words")
+        hmm_topology(["to", "fro"], dictionary=tmp_path / "words")
 
 
 @pytest.mark.parametrize(
     ("topology", "classes", "expected"),
     [
-        (ctc_models(SYMBOLS), [2, 0, 0, 2, 0, 1, 2], [("a", 2, 6), ("a", 8, 10), ("b", 10, 12)]),
-        (hmm_models(SYMBOLS, 2), [4, 0, 1, 1, 0, 1, 4, 2, 3], [("a", 2, 8), ("a", 8, 12), ("b", 14, 18)]),
+        (ctc_with_blank(SYMBOLS), [2, 0, 0, 2, 0, 1, 2], [("a", 2, 6), ("a", 8, 10), ("b", 10, 12)]),
+        (hmm_topology(SYMBOLS, 2), [4, 0, 1, 1, 0, 1, 4, 2, 3], [("a", 2, 8), ("a", 8, 12), ("b", 14, 18)]),
     ],
     ids=["ctc", "hmm"],
 )

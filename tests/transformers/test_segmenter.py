@@ -27,7 +27,7 @@ def test_every_way_to_join_the_pieces_is_offered():
 def test_every_path_uses_each_column_of_ink_once(seed):
     rng = np.random.default_rng(seed)
     inked, max_width, step = rng.random(14) < 0.7, int(rng.integers(3, 8)), int(rng.integers(1, 4))
-    paths = list(segmentations(Segmenter(max_width, step)(np.ones((8, 1)) * inked)))
+    paths = list(segmentations(Segmenter(max_width, step=step)(np.ones((8, 1)) * inked)))
     assert paths
     for spans in paths:
         used = [column for start, end in spans for column in range(start, end) if inked[column]]

@@ -66,7 +66,7 @@ def test_places_are_columns_of_the_original_image():
 
 
 def branches(join_first):
-    cutters = {"narrow": gtn.Segmenter(6, 6), "wide": gtn.Segmenter(14, 6)}
+    cutters = {"narrow": gtn.Segmenter(6, step=6), "wide": gtn.Segmenter(14, step=6)}
     if join_first:
         stages = {**cutters, "union": gtn.Union(), "reader": ShadeReader()}
         return gtn.Pipeline(stages, {"wide": "input", "union": [*cutters]})
