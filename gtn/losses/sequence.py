@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
@@ -13,13 +14,16 @@ from gtn.errors import GTNError
 from gtn.graph import Graph
 from gtn.kernels.alignments import ctc_arcs
 from gtn.kernels.indexing import ranges
+from gtn.limits import LARGEST_INDEX
 from gtn.losses.answers import contest, shortfall
 from gtn.losses.energy import nll
+from gtn.losses.taggings import path_scores
 from gtn.ops.build import checked_frames, emissions
 from gtn.ops.forward import forward_score
 from gtn.ops.sweep.base import CannotSweep
 from gtn.ops.sweep.gpu import FlatFrames, GpuSweep, Graphs
-from gtn.scores import Gradient, Operation, Scores
+from gtn.scores import Scores
+from gtn.structure import indices
 
 
 def ctc(log_probs: Array, targets: Any, lengths: Any = None, blank: int = 0, *, target_lengths: Any = None) -> Array:
@@ -88,9 +92,7 @@ def _tagging_scores(scores: Array, tags: list[np.ndarray], transitions: Array) -
     emitted = Scores.of(checks.numbers(scores, "The scores")).take((samples * frames + times) * classes + labels)
     pairs = np.where(times > 0, np.roll(labels, 1) * classes + labels, -1)
     steps = emitted.plus(Scores.of(checks.numbers(transitions, "The transitions")).take(pairs))
-    operation = Operation([steps])
-    totals = np.bincount(samples, operation.values(steps), len(tags)).astype(np.float64)
-    return operation.result(totals, lambda cotangent: [Gradient(steps, cotangent[samples])])
+    return path_scores(steps, counts)
 
 
 def _held(labels: np.ndarray) -> Graph:
@@ -130,38 +132,28 @@ def _labels(
     if not len(rows) == len(counts) == batch:
         found = f"{len(rows)} targets" if len(rows) != batch else f"{len(counts)} lengths"
         raise GTNError(f"There are {found} for a batch of {batch}. Give one for each sample.")
-    if isinstance(rows, np.ndarray) and (
-        clean := _unpadded(rows, counts, classes, blank, frames if one_a_frame else None)
-    ):
-        return clean
-    hint = f"the {classes} classes are numbered from 0. If that is padding, give the lengths"
-    checked = []
+    rows = [_row(row, count, sample) for sample, (row, count) in enumerate(zip(rows, counts, strict=True))]
     for sample, (row, count) in enumerate(zip(rows, counts, strict=True)):
-        row = row[:count] if np.ndim(row) else row
-        labels = checks.integers(row, f"In sample {sample}, the label at target", 0, classes - 1, hint)
-        needed = frames if count is None and one_a_frame else count
-        if needed is not None and len(labels) != needed:
-            raise GTNError(f"Sample {sample} has {len(labels)} labels, but its length is {needed}. Check the lengths.")
-        if blank is not None and blank in labels:
+        if (needed := frames if count is None and one_a_frame else count) not in (None, len(row)):
+            raise GTNError(f"Sample {sample} has {len(row)} labels, but its length is {needed}. Check the lengths.")
+    labels, bounds = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
+    for at in np.flatnonzero((labels < 0) | (labels >= classes) | (labels == (-1 if blank is None else blank))):
+        sample = bounds.searchsorted(at, "right") - 1
+        place = f"In sample {sample}, target[{at - bounds[sample]}]"
+        if labels[at] == blank:
             raise GTNError(
-                f"In sample {sample}, target[{(labels == blank).argmax()}] is the blank, label {blank}. "
-                "Leave blanks out, or if they are padding, give target_lengths."
+                f"{place} is the blank, label {blank}. Leave blanks out, or if they are padding, give target_lengths."
             )
-        checked.append(labels)
-    return checked
+        raise GTNError(
+            f"{place} is {labels[at]}, but the {classes} classes are numbered from 0. "
+            "If that is padding, give the lengths."
+        )
+    labels = indices(labels)
+    return [labels[start:end] for start, end in pairwise(bounds.tolist())]
 
 
-def _unpadded(
-    rows: np.ndarray, counts: list[Any], classes: int, blank: int | None, frames: int | None
-) -> list[np.ndarray]:
-    """A padded array's rows, checked all at once, or none if anything is amiss."""
-    if rows.ndim != 2 or rows.dtype.kind not in "iu":
-        return []
-    if counts[0] is None:
-        counts = [rows.shape[1]] * len(rows) if frames in (None, rows.shape[1]) else [rows.shape[1] + 1]
-    if max(counts) > rows.shape[1]:
-        return []
-    used = rows[np.arange(rows.shape[1]) < np.array(counts)[:, None]]
-    if ((used < 0) | (used >= classes) | (used == (-1 if blank is None else blank))).any():
-        return []
-    return [row[:count] for row, count in zip(rows.astype(np.int32), counts, strict=True)]
+def _row(row: Any, count: int | None, sample: int) -> np.ndarray:
+    """The first `count` labels of one target, as whole numbers."""
+    if isinstance(row, np.ndarray) and row.ndim == 1 and row.dtype.kind == "i":
+        return row[:count]
+    return checks.integers(row[:count] if np.ndim(row) else row, f"In sample {sample}, target", -LARGEST_INDEX)

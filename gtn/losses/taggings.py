@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gtn.backends import Array
+from gtn.backends import Array, to_numpy
 from gtn.graph import Graph
 from gtn.kernels.indexing import group_by
 from gtn.kernels.writing import only_paths
@@ -91,6 +91,13 @@ def _arcs_by_label(graph: Structure, read: np.ndarray) -> tuple[np.ndarray, np.n
     return group_by(graph.olabels, int(graph.olabels.max()) + 1)
 
 
+def path_scores(steps: Scores, lengths: np.ndarray) -> Array:
+    """The totals of paths whose `steps` lie end to end."""
+    operation, owners = Operation([steps]), np.arange(len(lengths)).repeat(lengths)
+    totals = np.bincount(owners, operation.values(steps), len(lengths)).astype(np.float64)
+    return operation.result(totals, lambda dy: [Gradient(steps, np.where(totals > -np.inf, dy, 0.0)[owners])])
+
+
 class Taggings(Answers):
     """Scores the right answers by a gather, with no graph for any target."""
 
@@ -99,13 +106,8 @@ class Taggings(Answers):
         self._paths = paths
 
     def right(self) -> Array:
-        steps, bounds = self._paths.steps(), self._paths.bounds
-        operation = Operation([steps])
-        totals = np.add.reduceat(operation.values(steps), bounds[:-1])
-        if not totals.max() < np.inf:  # A query raises, and names the arc.
-            return super().right()
-        is_possible, lengths = totals > -np.inf, np.diff(bounds)
-        return operation.result(totals, lambda dy: [Gradient(steps, np.where(is_possible, dy, 0.0).repeat(lengths))])
+        totals = path_scores(self._paths.steps(), np.diff(self._paths.bounds))
+        return totals if to_numpy(totals).max() < np.inf else super().right()  # A query raises, and names the arc.
 
     def most_offending_with(self, cost: float) -> Array:
         """The costs go on the frames. The right path stays in the search, as the hinge is 0 wherever it wins."""
