@@ -1,13 +1,22 @@
 """`gtn explain`."""
 
+import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from gtn.cli.options import Plugins, RunPath, load_plugins
 from gtn.errors import GTNError
+
+
+def _inputs_named(model: Any, argument: str) -> list[tuple[str, Any]]:
+    """Also takes FILE:LINE, the name that `gtn predict` gives to a sentence."""
+    file, _, line = argument.rpartition(":")
+    if not (line.isdigit() and os.path.isfile(file)) or os.path.exists(argument):
+        return model.inputs_in(argument)
+    return [(name, raw) for name, raw in model.inputs_in(file) if f"{name} ".startswith(f"{argument} ")]
 
 
 def explain(
@@ -27,7 +36,7 @@ def explain(
     load_plugins(plugins)
     with Reporter().watching():
         opened = load_run(run)
-        if not (found := model_of(opened).inputs_in(one_input)):
+        if not (found := _inputs_named(model_of(opened), one_input)):
             raise GTNError(f"{one_input} holds nothing to read.")
         (name, raw), *others = found
         if others:

@@ -26,7 +26,7 @@ class ClassFolders(Dataset):
         if train and (names.keys() & _OTHER_SPLITS or any(each.is_dir() for each in train.glob("[!._]*"))):
             raise GTNError(f"{path} holds the splits of a data set, and not its classes. Name one, such as {train}.")
         self._files = [
-            (file, unicodedata.normalize("NFC", folder.name)) for folder in folders for file in _inputs_under(folder)
+            (file, unicodedata.normalize("NFC", folder.name)) for folder in folders for file in inputs_under(folder)
         ]
         if not self._files:
             raise GTNError(
@@ -49,7 +49,7 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "__"))
 
 
-def _inputs_under(folder: Path) -> Iterator[str]:
+def inputs_under(folder: Path) -> Iterator[str]:
     for parent, children, names in os.walk(folder):
         children[:] = sorted(child for child in children if not _is_hidden(child))
         for name in sorted(names):

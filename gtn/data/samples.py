@@ -1,8 +1,10 @@
 """What the trainer needs from a source of labelled data."""
 
+import os
+import reprlib
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -44,6 +46,28 @@ class Dataset(ABC):
         return index
 
 
+class Pairs(Dataset):
+    """Samples that are in memory, each a raw input and its text."""
+
+    def __init__(self, pairs: Iterable[Sequence[Any]]) -> None:
+        self._pairs = list(pairs)
+        if not self._pairs:
+            raise GTNError("There are no samples. Give at least one input with its text.")
+        for number, pair in enumerate(self._pairs, 1):
+            if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], str)):
+                raise GTNError(f"Sample {number} is {reprlib.repr(pair)}. Give each an input and then its text, a str.")
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    def sample(self, index: int, seed: int = 0, epoch: int = 0) -> Sample:
+        x, text = self._pairs[index]
+        return Sample(f"sample {index + 1}" + (f" ({x[:30]!r})" if isinstance(x, str) else ""), text, lambda: x)
+
+    def group(self, index: int) -> Hashable:
+        return x if isinstance(x := self._pairs[index][0], str) else index
+
+
 class Format(ABC):
     """A way to lay data out in a file or a folder. A recipe reads every path in its `data.format`."""
 
@@ -52,6 +76,8 @@ class Format(ABC):
 
     def inputs(self, argument: str) -> Iterable[tuple[str, Any]]:
         """The name and the raw input of all that an argument of `gtn predict` holds."""
+        if os.path.isdir(argument):
+            raise GTNError(f"{argument} is a folder. Name the files in it, as in {os.path.join(argument, '*')}")
         return [(argument, argument)]
 
 

@@ -1,5 +1,6 @@
 """Scans whose background may be anything, as the input of a pipeline."""
 
+import math
 import os
 from typing import Any
 
@@ -16,6 +17,7 @@ MAX_SCALED_PIXELS = 2_000_000
 
 _FAINTEST_INK = 0.12
 _DARKEST_PIXELS = 12  # So many may be darker than full ink.
+_PALEST_STROKE = 0.25
 _WIDEST_STROKE = 5
 _NARROWEST = 16  # Columns, so that a network's windows fit.
 
@@ -23,45 +25,64 @@ _NARROWEST = 16  # Columns, so that a network's windows fit.
 class ScanInput:
     """Scales a whole image to `height` rows, and stretches its grey levels to run from 0 (paper) to 1 (ink).
 
-    Unlike `ImageInput` it neither looks for the ink nor crops, so no pattern or printed line can mislead it.
+    Unlike `ImageInput` it does not look for the ink, so no pattern or printed line can mislead it.
     `widen` makes the picture that much wider than its proportions, which gives cramped writing more frames.
-    `margin` adds columns of paper on each side. The graph's context is as for `ImageInput`, and has
-    `rows` as well as `columns`.
+    `margin` adds columns of paper on each side. `trim` cuts plain paper off above and below, where that fills
+    more than half of the height. The graph's context is as for `ImageInput`, and has `rows` as well as `columns`.
     """
 
-    def __init__(self, height: int = 32, *, widen: float = 1.0, margin: int = 0) -> None:
+    def __init__(self, height: int = 32, *, widen: float = 1.0, margin: int = 0, trim: bool = False) -> None:
         if not (8 <= height <= 1024 and 0.25 <= widen <= 4 and 0 <= margin <= height):
             raise GTNError(
                 f"A scan cannot have height {height}, widen {widen} and margin {margin}. Give a height from 8 to "
                 "1024, widen from 0.25 to 4, and a margin from 0 to the height."
             )
-        self._height, self._widen, self._margin = height, widen, margin
+        self._height, self._widen, self._margin, self._trim = height, widen, margin, trim
 
     def __call__(self, image: Any) -> Graph:
         named = {"name": os.fspath(image)} if isinstance(image, str | os.PathLike) else {}
         name = named.get("name", "The image")
         pixels, shrunk_by = read_pixels(image, name)
-        rows, columns, channels = pixels.shape
+        grey = np.ascontiguousarray(pixels.mean(2) if pixels.shape[2] > 1 else pixels[..., 0])
+        ink = self._scaled(grey, name)
+        top, bottom = _written_rows(ink, len(grey)) if self._trim else (0, len(grey))
+        if bottom - top < len(grey):
+            ink = self._scaled(grey[top:bottom], name)
+        width = ink.shape[1]
+        padded = np.zeros((self._height, max(width + 2 * self._margin, _NARROWEST)), np.float32)
+        padded[:, self._margin : self._margin + width] = ink
+        across, down = shrunk_by * grey.shape[1] / width, shrunk_by * (bottom - top) / self._height
+        return carry(padded, columns=(-self._margin * across, across), rows=(float(shrunk_by * top), down), **named)
+
+    def _scaled(self, grey: np.ndarray, name: str) -> np.ndarray:
+        rows, columns = grey.shape
         width = max(round(columns * self._widen * self._height / rows), 1)
         if width * self._height > MAX_SCALED_PIXELS:
             raise GTNError(
                 f"{name} is {columns / rows:,.0f} times as wide as it is high, and the limit is "
                 f"{MAX_SCALED_PIXELS / self._widen / self._height**2:,.0f}. Crop it."
             )
-        grey = np.ascontiguousarray(pixels.mean(2) if channels > 1 else pixels[..., 0])
         if grey.shape != (self._height, width):
             turned = resample_rows(grey, 0.0, rows / self._height, self._height, True)
             grey = resample_rows(turned, 0.0, columns / width, width, True)
-        ink = np.zeros((self._height, max(width + 2 * self._margin, _NARROWEST)), np.float32)
-        ink[:, self._margin : self._margin + width] = _stretched(grey)
-        scale = shrunk_by * columns / width
-        return carry(ink, columns=(-self._margin * scale, scale), rows=(0.0, shrunk_by * rows / self._height), **named)
+        return _stretched(grey)
+
+
+def _written_rows(ink: np.ndarray, rows: int) -> tuple[int, int]:
+    """Which of the original's `rows` to keep: all, unless the writing is in less than half of them."""
+    written = np.flatnonzero(np.count_nonzero(ink > _PALEST_STROKE, axis=1) > 1)
+    if not len(written) or 2 * (height := written[-1] + 1 - written[0]) >= len(ink):
+        return 0, rows
+    top, bottom = np.array([written[0] - height / 8, written[-1] + 1 + height / 8]) * rows / len(ink)
+    return max(math.floor(top), 0), min(math.ceil(bottom), rows)
 
 
 def _stretched(grey: np.ndarray) -> np.ndarray:
     grey = 1 - grey if _has_light_ink(grey) else grey
-    depth = _light_along(grey) - grey
-    paper, darkest = _quantiles(depth, 0.25, 1 - min(_DARKEST_PIXELS / depth.size, 0.003))
+    depth, tail = _light_along(grey) - grey, min(_DARKEST_PIXELS / grey.size, 0.003)
+    lightest, paper, middle, darkest = _quantiles(depth, tail, 0.25, 0.5, 1 - tail)
+    if darkest - paper < _FAINTEST_INK and darkest - middle < 1.5 * (middle - lightest):
+        return np.zeros_like(depth)  # Only the paper's grain, which goes as far to the light as to the dark.
     return ((depth - paper) / max(darkest - paper, _FAINTEST_INK)).clip(0, 1)
 
 

@@ -16,13 +16,20 @@ from gtn.nn import checks
 
 _DIGITS = re.compile(r"\d+")
 _REPEATS = re.compile(r"(.)\1+")
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 _remembered = lru_cache(maxsize=2**17)
+
+
+@_remembered
+def _straightened(word: str) -> str:
+    """Keyboards type straight quotes, and word processors curl them."""
+    return word.translate(_STRAIGHT)
 
 
 @_remembered
 def folded(word: str) -> str:
     """In lower case, with 0 for each run of digits."""
-    return _DIGITS.sub("0", word.lower())
+    return _DIGITS.sub("0", _straightened(word).lower())
 
 
 @dataclass(kw_only=True, eq=False)
@@ -61,10 +68,10 @@ class Word(Lookup):
 
 @dataclass(eq=False)
 class Form(Lookup):
-    """The word exactly as it is written."""
+    """The word as it is written, but for curly quotes."""
 
     def values(self, sentence: Sentence) -> Sequence[str]:
-        return sentence.words
+        return list(map(_straightened, sentence.words))
 
 
 @dataclass(eq=False)
@@ -92,7 +99,7 @@ class Shape(Lookup):
 
 @_remembered
 def _shape(word: str) -> str:
-    kinds = ("X" if c.isupper() else "x" if c.isalpha() else "0" if c.isdigit() else c for c in word)
+    kinds = ("X" if c.isupper() else "x" if c.isalpha() else "0" if c.isdigit() else c for c in _straightened(word))
     return _REPEATS.sub(r"\1", "".join(kinds))[:6]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from gtn.data import Dataset, TrainingSet
 from gtn.errors import GTNError, did_you_mean
 from gtn.grammars.spelling import Words, read_words
+from gtn.grammars.tags import UNKNOWN
 from gtn.graph import Graph
 from gtn.nn.pretrained import restoring
 from gtn.training.checkpoint import assign_weights
@@ -17,7 +18,7 @@ from gtn.training.decoding import Decoding, load_tuning, save_tuning
 from gtn.training.evaluation import BATCH_SIZE, Reading, evaluate
 from gtn.training.folder import RunFolder
 from gtn.training.model import Model, attempt
-from gtn.training.progress import Reporter, listing
+from gtn.training.progress import Reporter, counted, listing
 from gtn.training.readings import Prediction
 from gtn.training.recipe import load_recipe
 from gtn.training.storage import damaged
@@ -98,15 +99,10 @@ class Run:
                 raise GTNError(f"{self.path} was trained without data.test. Name the data to score it on.")
             data = open_dataset(test, self._model.builder)
         dataset = data if isinstance(data, Dataset) else self._model.format.read(Path(data))
-        model = self._model
-        if model.texts == "tags" and not any(tag in model.outputs for t in dataset.texts() for tag in model.split(t)):
-            raise GTNError(
-                f"The run knows none of the data's tags, such as {dataset.sample(0).text.split()[0]!r}. It has "
-                f"{listing(model.outputs, 4)}. Give the file the same columns as the training data."
-            )
         if team.size > 1:
             team.require_same("data", [str(len(dataset)), *dataset.texts()])
         with Reporter(quiet).watching() as reporter:
+            _check_symbols(self._model, dataset, reporter)
             return evaluate(
                 self._model,
                 dataset,
@@ -155,6 +151,24 @@ class Run:
         if (valid := open_training_data(recipe).valid) is None:
             raise GTNError(f"{self.path} was trained without validation data. Name the data to tune it on.")
         return valid
+
+
+def _check_symbols(model: Model, dataset: Dataset, reporter: Reporter) -> None:
+    """Labels that are spelled otherwise than in training would only show as a poor score."""
+    if model.recipe.data.target:
+        return
+    names = dict.fromkeys(name for text in dataset.texts() for name in model.split(text) if name not in UNKNOWN)
+    if not (lacking := [name for name in names if name not in model.outputs]):
+        return
+    if model.texts == "tags" and len(lacking) == len(names):
+        raise GTNError(
+            f"The run knows none of the data's tags, such as {lacking[0]!r}. It has "
+            f"{listing(model.outputs, 4)}. Give the file the same columns as the training data."
+        )
+    reporter.say(
+        f"The run lacks {counted(len(lacking), 'symbol')} of the data, and is wrong wherever one occurs: "
+        f"{listing(map(repr, lacking), 8)}. It has {listing(map(repr, model.outputs), 8)}."
+    )
 
 
 def model_of(run: Run) -> Model:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gtn.data import Dataset, Format, Sample, read_manifest
+from gtn.data.classes import inputs_under
 from gtn.data.formats import ManifestFormat
 from gtn.errors import GTNError
 from gtn.training.components import Builder, Component
@@ -24,6 +25,9 @@ class _Inputs(Dataset):
 
 
 def _inputs_under(path: Path, data_format: Format) -> Iterator[tuple[str, Any]]:
+    if isinstance(data_format, ManifestFormat):
+        yield from ((file, file) for file in inputs_under(path))
+        return
     for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
         if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts):
             yield from data_format.inputs(str(file))

@@ -105,6 +105,21 @@ def test_a_white_border_is_not_taken_for_light_ink():
     assert ScanInput()(grey).context["input"][16, [20, 41]].tolist() == [0, 1]
 
 
+def test_the_grain_of_blank_paper_is_not_ink_but_a_faint_stroke_is():
+    grey = np.random.default_rng(0).normal(230, 4, (40, 300))
+    assert not ScanInput(40)(grey.astype(np.uint8)).context["input"].any()
+    grey[8:32, 100:104] -= 18
+    assert ScanInput(40)(grey.astype(np.uint8)).context["input"][8:32, 100:104].mean() > 0.5
+
+
+def test_wide_margins_are_trimmed_and_narrow_ones_kept():
+    grey = np.full((40, 120), 210, np.uint8)
+    grey[4:36, 30:36] = 40
+    tight, loose = (ScanInput(40, trim=True)(np.pad(grey, ((n, n), (0, 0)), "edge")).context for n in (0, 40))
+    assert tight["rows"] == (0, 1) and loose["rows"] == pytest.approx((40, 1), rel=0.15)
+    assert 26 <= (loose["input"].max(1) > 0.5).sum() <= 32  # Untrimmed, it would be 11.
+
+
 def test_some_training_scans_are_blank_and_no_test_scans():
     train, test = ([AmountScans(split).sample(n).text for n in range(300)] for split in ("train", "test"))
     assert 0 < train.count("") < 15 and all(test)

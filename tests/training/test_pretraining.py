@@ -87,7 +87,7 @@ def test_inputs_may_be_a_folder_or_a_manifest_with_or_without_texts(train_toy, t
         for n, data in enumerate([labelled, bare, folder.parent])
     )
     err = capsys.readouterr().err
-    assert "train.tsv holds no frames" in err and ".hidden" not in err
+    assert "train.tsv" not in err and ".hidden" not in err
     for other in others:
         for path in first:
             np.testing.assert_allclose(other[path], first[path], atol=1e-6)

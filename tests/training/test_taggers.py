@@ -57,6 +57,23 @@ def test_a_multitask_run_answers_each_task(runs, cli):
     assert answers == {"pos": "PROPN VERB DET NOUN PUNCT", "chunk": "B-NP B-VP B-NP I-NP O", "ner": "B-PER O O O O"}
 
 
+def test_tags_in_another_case_are_reported(runs, cli, tmp_path):
+    (file := tmp_path / "lower.conll").write_text("Ada PROPN b-np\n. PUNCT O\n")
+    status, _, messages = cli("eval", runs["chunk"].path, file)
+    assert status == 0 and "lacks 1 symbol" in messages and "-np'" in messages
+
+
+def test_curly_quotes_tag_as_straight_ones_do():
+    for feature in (gtn.features.Word(), gtn.features.Form(), gtn.features.Shape()):
+        assert feature.values(gtn.data.Sentence(("n’t", "“"))) == feature.values(gtn.data.Sentence(("n't", '"')))
+
+
+def test_explain_takes_the_name_that_predict_prints(runs, cli, tmp_path):
+    (file := tmp_path / "text.txt").write_text("Ada ate a fish.\nAda ate.\n")
+    by_name, by_text = (cli("explain", runs["pos"].path, each)[:2] for each in (f"{file}:2", "Ada ate."))
+    assert by_name == by_text and by_name[0] == 0
+
+
 def test_data_with_other_columns_is_refused(runs, tmp_path):
     with pytest.raises(gtn.GTNError, match="knows none of the data's tags"):
         runs["multitask"].evaluate(write_columns(tmp_path / "names", (0, 3)))
