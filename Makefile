@@ -15,7 +15,7 @@ demo: .venv-demo/installed
 	$(DEMO)/gtn explain $(RUN) $(RUN)-demo/0.png -o $(RUN)-demo/explain.html
 
 test: .venv-test/installed
-	$(TEST)/pytest
+	$(TEST)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv-test/installed
 	$(TEST)/ruff check .
