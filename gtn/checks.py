@@ -8,7 +8,7 @@ import numpy as np
 
 from gtn.backends import NUMPY, Array, backend_of, gpu_of, to_numpy
 from gtn.errors import GTNError, ScoreError
-from gtn.limits import LARGEST_INDEX, check_size
+from gtn.limits import LARGEST_INDEX, LARGEST_SCORE, check_size
 from gtn.scores import Scores, Term
 from gtn.structure import Structure, indices
 from gtn.symbols import EPS, FAIL, Symbols
@@ -120,22 +120,23 @@ def flat_values(array: Array) -> Array:
 
 
 def are_finite(values: Array) -> bool:
-    """Whether none of some `flat_values` is NaN or +inf."""
-    return len(values) == 0 or (gpu.largest(values) if (gpu := gpu_of(values)) else values.max()) < np.inf
+    """Whether none of some `flat_values` is NaN, +inf or as good as infinite."""
+    return len(values) == 0 or float(gpu.largest(values) if (gpu := gpu_of(values)) else values.max()) <= LARGEST_SCORE
 
 
 def finite(values: Array, graph: Structure, prefix: str = "") -> Array:
     """Some `flat_values`, one for each arc of `graph`, if none is NaN or +inf."""
     if are_finite(values):
         return values
-    values = to_numpy(values)
-    arc = int(np.argmin(values < np.inf))
+    values = to_numpy(values).astype(np.float64)
+    arc = int(np.argmin(values <= LARGEST_SCORE))
     if shape := graph.frame_shape:
         place = f"frame {arc // shape[1]}, class {arc % shape[1]} (arc {arc})"
     else:
         place = f"arc {arc}" + (f" (node {graph.src[arc]} to {graph.dst[arc]})" if arc < graph.num_arcs else "")
-    found = "NaN" if np.isnan(values[arc]) else "+inf"
-    raise ScoreError(f"{prefix}The score of {place} is {found}. Scores must be finite, or -inf for no arc.")
+    found = "NaN" if np.isnan(values[arc]) else f"{values[arc]:+g}"
+    bound = f"at most {LARGEST_SCORE:g}" if np.isfinite(values[arc]) else "finite, or -inf for no arc"
+    raise ScoreError(f"{prefix}The score of {place} is {found}. Scores must be {bound}.")
 
 
 def attrs(given: Mapping[str, Any], num_arcs: int) -> dict[str, np.ndarray]:

@@ -5,8 +5,10 @@ from numbers import Real
 from gtn.errors import GTNError
 
 LARGEST_INDEX = 2**31 - 2
+LARGEST_SCORE = 1e100
+"""Sums of higher scores could overflow, and then give NaN."""
 MOST_NESTING = 40
-"""Of lists and mappings in recipes and saved graphs, and of groups in patterns."""
+"""Of lists and mappings in recipes and saved graphs."""
 
 _max_arcs = 100_000_000
 

@@ -43,8 +43,8 @@ class Recognizer(BatchTransformer):
         if not head and crop is None:
             raise GTNError("A network without the recognizer's head must see one segment at a time. Set crop.")
         self.network, self._symbols = as_layer(network), as_symbols(symbols)
-        self._crop = None if crop is None else checks.count("crop", crop)
-        self.segments = _SegmentFeatures(checks.count("hidden", hidden)) if crop is None else None
+        self._crop = None if crop is None else checks.count("crop", crop, checks.LARGEST_WINDOW)
+        self.segments = _SegmentFeatures(checks.count("hidden", hidden, checks.MOST_CHANNELS)) if crop is None else None
         self.output = nn.Linear(checks.count("The number of symbols", len(symbols))) if head else None
 
     def transform_batch(self, graphs: Sequence[Graph]) -> list[Graph]:

@@ -1,6 +1,5 @@
 """Image sets that come as two arrays, as MNIST, Fashion-MNIST, EMNIST and NORB do."""
 
-import gzip
 import math
 import re
 import zlib
@@ -12,6 +11,7 @@ import numpy as np
 
 from gtn.data.samples import Dataset, Sample
 from gtn.errors import GTNError, did_you_mean
+from gtn.textfile import open_bytes
 
 MOST_BYTES = 2**32
 
@@ -92,7 +92,7 @@ def _find(root: Path, split: str, part: str) -> Path:
 def _read_array(path: Path) -> np.ndarray:
     """An IDX header is big-endian: type and rank, then each size. NORB's is little-endian, with 3 sizes or more."""
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else open(path, "rb") as file:
+        with open_bytes(path) as file:
             magic = file.read(4)
             if magic in _NORB_TYPES:
                 dtype, rank = _NORB_TYPES[magic], min(int.from_bytes(file.read(4), "little"), 8)
@@ -104,10 +104,12 @@ def _read_array(path: Path) -> np.ndarray:
                 raise ValueError("it has no IDX header")
             if (size := math.prod(shape) * np.dtype(dtype).itemsize) > MOST_BYTES:
                 raise GTNError(f"{path} has a header that promises {size:,} bytes. Give at most {MOST_BYTES:,}.")
-            content = file.read(size + 1)
+            content = bytearray()  # It grows with what is there, whatever the header promises.
+            while len(content) <= size and (piece := file.read1(2**20)):
+                content += piece
         if len(content) != size:
             raise ValueError(f"its header promises {size:,} bytes, and it has {'more' if content[size:] else 'fewer'}")
-        return np.frombuffer(content, dtype).reshape(shape)
+        return np.frombuffer(memoryview(content).toreadonly(), dtype).reshape(shape)
     except GTNError:
         raise
     except (OSError, EOFError, ValueError, zlib.error) as error:

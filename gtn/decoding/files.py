@@ -4,6 +4,7 @@ import json
 import os
 import re
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ def _json(path: str | os.PathLike[str]) -> Any:
         return json.loads("\n".join(lines.get(number, "") for number in range(1, max(lines, default=0) + 1)))
     except json.JSONDecodeError as error:
         raise GTNError(f"{path}:{error.lineno}: this is not JSON: {error.msg}.") from None
+    except ValueError:
+        raise GTNError(f"{path} holds a number with thousands of digits. Save the file again.") from None
     except RecursionError:
         raise GTNError(f"{path} is nested too deeply to be a list of symbols or scores.") from None
 
@@ -51,7 +54,7 @@ def _listed_symbols(path: str | os.PathLike[str]) -> list[str] | dict[str, int]:
     except UnicodeError:
         raise GTNError(f"{path} is not UTF-8 text. Save it as plain text in that encoding.") from None
     filled = [line for line in lines if line]
-    numbered = [re.fullmatch(r"(.+?)[ \t]+(\d+)\s*", line) for line in filled]
+    numbered = [re.fullmatch(r"(.+?)[ \t]+(\d{1,18})\s*", line) for line in filled]
     if all(numbered):
         return {match[1]: int(match[2]) for match in numbered if match}
     return [line.strip() or " " for line in filled]
@@ -72,7 +75,7 @@ def read_scores(path: str | os.PathLike[str]) -> Any:
             return np.lib.format.read_array(file, allow_pickle=False)
     except OSError as error:
         raise GTNError(f"{path} cannot be read: {error.strerror}.") from None
-    except (ValueError, EOFError) as error:
+    except (ValueError, EOFError, TypeError, OverflowError, MemoryError, SyntaxError, TokenError) as error:
         raise GTNError(f"{path} is not an array of numbers from numpy.save: {error}.") from None
 
 

@@ -31,6 +31,8 @@ def _of_run(path: Path) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
 
 def _of_file(path: Path) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
     """Numbers are parsed only on demand, as most of a large file is not wanted."""
+    if path.name.lower().removesuffix(".gz").endswith(".bin"):
+        raise GTNError(f"{path} is named as binary vectors are, and those are not read. Save them as text, in a .txt.")
     width = 0
 
     def parse() -> np.ndarray:
@@ -39,12 +41,13 @@ def _of_file(path: Path) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
         except ValueError:
             vector = np.empty(0, np.float32)
         if len(cells) <= width or len(vector) != width or not np.isfinite(vector).all():
-            raise GTNError(f"{path}:{number}: this line must hold a word and then {width or 'its'} finite numbers.")
+            raise GTNError(f"{path}:{number}: this line must hold a word and then {width} finite numbers.")
         return vector
 
-    for number, line in numbered_lines(path):  # noqa: B007
+    for number, line in numbered_lines(path):
         cells = line.replace("\t", " ").rstrip().split(" ")
         if not width and len(cells) == 2 and all(map(str.isdecimal, cells)):  # word2vec's count and width
             continue
-        width = width or len(cells) - 1
+        if not (width := width or len(cells) - 1):
+            raise GTNError(f"{path}:{number}: this line must hold a word and then its numbers, with spaces between.")
         yield " ".join(cells[:-width]), parse

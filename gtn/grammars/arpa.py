@@ -15,11 +15,12 @@ from gtn.errors import GTNError
 from gtn.grammars.backoff import MARKERS, BackoffModel, canonical
 from gtn.grammars.trie import Trie
 from gtn.graph import Graph
+from gtn.limits import LARGEST_SCORE
 from gtn.textfile import numbered_lines
 
 _LN_10 = math.log(10)
 _HIGHEST_ORDER = 100
-_LARGEST = 1e30  # No sum of such scores overflows.
+_LARGEST = LARGEST_SCORE / _LN_10
 _COUNT = re.compile(r"\s*ngram\s+(\d{1,9})\s*=\s*(\d{1,18})\s*", re.IGNORECASE)
 _SECTION = re.compile(r"\s*\\(?:(\d{1,9})-grams:|end\\)\s*", re.IGNORECASE)
 _FIELD = re.compile(r"[^ \t]+")  # str.split would also cut words at no-break and ideographic spaces.
@@ -110,7 +111,7 @@ class _Reader:
             try:
                 score = float(fields[0])
                 backoff = float(fields.pop()) if len(fields) == order + 2 else 0.0
-                if len(fields) != order + 1 or not (score < _LARGEST and backoff < _LARGEST):
+                if len(fields) != order + 1 or not (score <= _LARGEST and backoff <= _LARGEST):
                     raise ValueError
                 self._tape.extend(map(label_of, fields[1:]))
             except KeyError as error:

@@ -15,6 +15,7 @@ from gtn.errors import GTNError
 
 _MAX_STEPS = 3_000_000  # A few seconds of work.
 _STEPS_PER_STATE = 20
+_LONGEST = 100_000
 _REFUSED = {
     "GROUPREF": "a backreference, which is not regular. Write out the alternatives",
     "GROUPREF_EXISTS": "a conditional group, which is not supported. Write out the alternatives",
@@ -50,10 +51,14 @@ class PatternAutomaton:
         self._alphabet, self._steps = alphabet, 0
         self._states = [_State([])]  # State 0 accepts.
         self._classes: dict[str, frozenset[str]] = {}
+        if len(text) > _LONGEST:
+            raise GTNError(f"{self.name} has over {_LONGEST:,} characters. Give a list of words as a lexicon.")
         try:
             tree = _parser.parse(text, flags)
             self._start = self._sequence(tree, tree.state.flags, 0)
-        except (re.error, OverflowError) as error:
+        except GTNError:
+            raise
+        except (re.error, OverflowError, ValueError) as error:
             raise GTNError(f"{self.name} is not a valid regular expression: {error}.") from None
         except RecursionError:
             raise GTNError(f"{self.name} is nested too deeply. Use fewer groups within groups.") from None

@@ -4,13 +4,18 @@ import math
 from numbers import Integral, Real
 
 from gtn.errors import GTNError
+from gtn.limits import LARGEST_INDEX
 
 LARGEST_WINDOW = 1024
+MOST_CHANNELS = 16_384
+"""Of what is computed at every pixel, frame or segment, where few weights can fill the memory."""
 
 
-def count(name: str, value: int) -> int:
+def count(name: str, value: int, most: int = LARGEST_INDEX) -> int:
     if not isinstance(value, Integral) or value < 1:
         raise GTNError(f"{name} is {value!r}. Give a whole number of at least 1.")
+    if value > most:
+        raise GTNError(f"{name} is {value:,}. Give at most {most:,}.")
     return int(value)
 
 
@@ -19,10 +24,7 @@ def pair(name: str, value: int | tuple[int, int]) -> tuple[int, int]:
     both = value if isinstance(value, tuple | list) else (value, value)
     if len(both) != 2:
         raise GTNError(f"{name} is {value!r}. Give one number, or a height and a width.")
-    height, width = count(name, both[0]), count(name, both[1])
-    if max(height, width) > LARGEST_WINDOW:
-        raise GTNError(f"{name} is {max(height, width):,}. Give at most {LARGEST_WINDOW:,}.")
-    return height, width
+    return count(name, both[0], LARGEST_WINDOW), count(name, both[1], LARGEST_WINDOW)
 
 
 def amount(name: str, value: float) -> float:

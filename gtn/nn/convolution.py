@@ -43,7 +43,7 @@ class Conv2d(Affine):
     """Convolves images. Sizes are one number or (height, width); `same` pads with zeros, `valid` does not."""
 
     def __init__(self, channels: int, kernel: Size = 3, stride: Size = 1, *, padding: Padding = "same") -> None:
-        super().__init__(channels)
+        super().__init__(checks.count("channels", channels, checks.MOST_CHANNELS))
         if padding not in ("same", "valid"):
             raise GTNError(f"There is no padding {padding!r}. {did_you_mean(padding, ['same', 'valid'])}")
         self._kernel, self._stride = checks.pair("kernel", kernel), checks.pair("stride", stride)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from types import EllipsisType
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gtn.errors import GTNError, ScoreError
 from gtn.kernels import updates
@@ -28,6 +29,15 @@ def for_kernels(array: np.ndarray) -> np.ndarray:
     if array.dtype.char in "fd" and array.flags.carray:
         return array
     return np.array(array, np.promote_types(array.dtype, np.float32), order="C")
+
+
+def kept(arrays: dict[str, np.ndarray], name: str, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """The state of this name, which starts at zero. A checkpoint may hold any, and kernels trust its shape."""
+    if name not in arrays:
+        arrays[name] = np.zeros(shape, dtype)
+    if (array := arrays[name]).shape != shape or array.dtype != dtype:
+        raise GTNError(f"The saved state {name} does not fit its weights. Restore the checkpoint, or train anew.")
+    return array
 
 
 def _sum_over_shares(function: Callable[[int], float], size: int) -> float:
@@ -116,9 +126,7 @@ class Optimizer(ABC):
             raise ScoreError(f"An update drove {path} to {np.abs(weights).max():.3g}.")
 
     def _memory(self, name: str, weights: np.ndarray) -> np.ndarray:
-        if name not in self._arrays:
-            self._arrays[name] = np.zeros(weights.shape, np.promote_types(weights.dtype, np.float32))
-        return self._arrays[name]
+        return kept(self._arrays, name, weights.shape, np.promote_types(weights.dtype, np.float32))
 
     def state(self) -> dict[str, np.ndarray]:
         """All that `load_state` needs to carry on from here. The next step changes these arrays."""

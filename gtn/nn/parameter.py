@@ -14,10 +14,16 @@ from gtn.backends import Array, Backend, backend_of
 from gtn.errors import GTNError
 
 MOST_WEIGHTS = 2**28
-"""In one array that `Parameter.ensure` creates."""
+"""Drawn in one `initializing` block."""
 
 _bindings: ContextVar[Mapping["Parameter", Array]] = ContextVar("bindings", default=MappingProxyType({}))
-_generator: ContextVar[np.random.Generator | None] = ContextVar("generator", default=None)
+_drawing: ContextVar["_Drawing | None"] = ContextVar("drawing", default=None)
+
+
+@dataclass
+class _Drawing:
+    generator: np.random.Generator
+    count: int = 0
 
 
 class Parameter:
@@ -49,16 +55,17 @@ class Parameter:
     def allocate(self, shape: tuple[int, ...], *, mean: float = 0.0, std: float = 0.0) -> None:
         """Checks that the array has this shape. Inside `initializing`, an empty one is drawn at random."""
         if self.data.size == 0:
-            if (generator := _generator.get()) is None:
+            if (drawing := _drawing.get()) is None:
                 raise GTNError(
                     "This network has no weights yet. Call it once on an example inside "
                     "`with gtn.nn.initializing(seed):`, or load a trained run."
                 )
-            if math.prod(shape) > MOST_WEIGHTS:
+            if drawing.count + math.prod(shape) > MOST_WEIGHTS:
                 raise GTNError(
-                    f"A layer needs weights of shape {shape}, more than {MOST_WEIGHTS:,}. Use fewer channels."
+                    f"With a layer of shape {shape}, the model has over {MOST_WEIGHTS:,} weights. Use fewer channels."
                 )
-            self.data = generator.normal(mean, std, shape).astype(np.float32)
+            self.data = drawing.generator.normal(mean, std, shape).astype(np.float32)
+            drawing.count += self.data.size
         if self.data.shape != shape:
             raise GTNError(
                 f"A layer has weights of shape {self.data.shape}, but this input needs {shape}. "
@@ -164,11 +171,11 @@ def bound(
 @contextmanager
 def initializing(seed: int = 0) -> Iterator[None]:
     """In this block, a layer that has no weights yet draws them, sized to fit its input."""
-    token = _generator.set(np.random.default_rng(seed))
+    token = _drawing.set(_Drawing(np.random.default_rng(seed)))
     try:
         yield
     finally:
-        _generator.reset(token)
+        _drawing.reset(token)
 
 
 def differentiate(

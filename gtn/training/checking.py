@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 import re
 import typing
 from collections.abc import Collection
@@ -202,4 +203,4 @@ def is_manifest(node: Node) -> bool:
     """Whether a data set is given as a path, and not as the name of a reader."""
     if not isinstance(node.value, str) or node.is_null or node.value in READER.members():
         return False
-    return not re.fullmatch(r"[\w-]+", node.value) or (node.folder / node.value).exists()
+    return not re.fullmatch(r"[\w-]+", node.value) or os.path.exists(node.folder / node.value)

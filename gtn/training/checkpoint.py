@@ -1,14 +1,19 @@
 """All that a run needs to go on as if it had never stopped."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field, TypeAdapter
 
 from gtn import nn
 from gtn.errors import GTNError
 from gtn.training.storage import damaged, read_arrays, write_arrays
+
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+Seconds = Annotated[float, Field(ge=0, lt=1e12)]
 
 
 @dataclass
@@ -17,17 +22,17 @@ class Position:
 
     fingerprint: int
     """Of the training data."""
-    phase: int = 0
+    phase: Count = 0
     """One for each pretrained layer, and then the last."""
-    epoch: int = 0
-    epochs: int | None = None
+    epoch: Count = 0
+    epochs: Count | None = None
     """How many of the last phase fit into `train.minutes`, once that is known."""
-    batch: int = 0
+    batch: Count = 0
     loss: float = 0.0
     """Summed over the samples used so far in this epoch."""
-    used: int = 0
-    epoch_seconds: float = 0.0
-    seconds: float = 0.0
+    used: Count = 0
+    epoch_seconds: Seconds = 0.0
+    seconds: Seconds = 0.0
     start: dict[str, float] | None = None
     """The validation scores of weights that came from another run."""
     history: list[dict[str, float]] = field(default_factory=list)
@@ -36,6 +41,14 @@ class Position:
     """The same for the earlier phases."""
     skipped: dict[str, str] = field(default_factory=dict)
     """The reason for each sample that was ever skipped, by name."""
+
+    def check(self) -> None:
+        """Raises ValueError if a file gave a field what training never does."""
+        for each in fields(self):
+            TypeAdapter(each.type).validate_python(getattr(self, each.name), strict=True)
+        numbers = [row.get("epoch") for row in filter(None, [self.start, *self.history])]
+        if not all(isinstance(number, int) for number in numbers) or not all("loss" in row for row in self.history):
+            raise ValueError("an epoch lacks some of its metrics")
 
     @property
     def speed(self) -> float:
@@ -66,7 +79,11 @@ def assign_weights(parameters: Mapping[str, nn.Parameter], weights: Mapping[str,
     if odd := sorted(parameters.keys() ^ weights.keys()):
         raise GTNError(f"{file} does not fit the run's recipe: only one of them has {odd[0]}.")
     for path, parameter in parameters.items():
-        parameter.data = weights[path]
+        own, stored = parameter.data, weights[path]
+        is_of_type = stored.dtype == own.dtype or {stored.dtype.char, own.dtype.char} <= {"f", "d"}
+        if not (is_of_type and stored.shape == own.shape if own.size else is_of_type or parameter.frozen):
+            raise GTNError(f"{file} does not fit the run's recipe: its {path} is {stored.dtype}{list(stored.shape)}.")
+        parameter.data = stored
 
 
 @dataclass(frozen=True)
@@ -89,6 +106,9 @@ class Snapshot:
             return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
         try:
-            return cls(Position(**notes), group("weights/"), group("updates/"))
-        except TypeError as error:
-            raise damaged(file, error) from error
+            (position := Position(**notes)).check()
+            counts = [*arrays["updates/optimizer/steps"].tolist(), *arrays["updates/plan"].tolist()]
+            TypeAdapter(tuple[Count, Count, Count]).validate_python(tuple(counts), strict=True)
+        except (TypeError, ValueError, KeyError) as error:
+            raise damaged(file, str(error).partition("\n")[0]) from error
+        return cls(position, group("weights/"), group("updates/"))

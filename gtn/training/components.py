@@ -134,3 +134,9 @@ class Builder:
             if component.bare and isinstance(error, GTNError):  # a manifest names its own lines
                 raise
             raise GTNError(f"{component.place}: {error}") from error
+        except (TypeError, LookupError, AttributeError, ArithmeticError) as error:
+            if "training_set" not in options or not options["training_set"]._saved:
+                raise
+            raise GTNError(
+                f"{component.place} cannot use what the run has learned ({error!r}). Restore its learned.safetensors."
+            ) from error

@@ -23,6 +23,8 @@ Prepared = TypeVar("Prepared")
 FIRST_TRIES = 200
 """If none of this many samples can be used, the fault is taken to be the recipe's."""
 
+MOST_SAMPLES = 100_000_000
+
 MAX_SET_ASIDE = 2000
 """Validation on more samples than this would cost time and tell no more."""
 
@@ -61,8 +63,8 @@ def builder_for(recipe: Recipe, plugins: Mapping[str, str] | None = None) -> Bui
 
 def open_dataset(source: Component, builder: Builder) -> Dataset:
     dataset = builder.build(source)
-    if not isinstance(dataset, Dataset) or not len(dataset):
-        raise GTNError(f"{source.place} must give a gtn.data.Dataset with at least one sample.")
+    if not isinstance(dataset, Dataset) or not 0 < dataset.__len__() <= MOST_SAMPLES:  # len() would overflow.
+        raise GTNError(f"{source.place} must give a gtn.data.Dataset of 1 to {MOST_SAMPLES:,} samples.")
     return dataset
 
 

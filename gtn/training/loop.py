@@ -17,6 +17,7 @@ from gtn.training.phase import Phase
 from gtn.training.pretraining import pretraining_phases
 from gtn.training.progress import Reporter, listing
 from gtn.training.selection import Metrics, epoch_to_keep, has_stalled
+from gtn.training.storage import damaged
 from gtn.training.team import Team
 
 
@@ -179,6 +180,8 @@ class Loop:
                 if self._team.is_first
                 else f"Process {self._team.rank} has other data than the first. Give every machine the same files."
             )
+        if snapshot.position.phase >= len(self._phases):
+            raise damaged(self._folder.checkpoint, "it is in a phase that the recipe lacks")
         self._position = snapshot.position
         self._main.epochs = self._position.epochs or self._main.epochs
         assign_weights(self._parameters, snapshot.weights, self._folder.checkpoint)

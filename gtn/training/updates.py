@@ -9,7 +9,7 @@ import numpy as np
 
 from gtn import nn
 from gtn.kernels.updates import blend, penalized
-from gtn.nn.optimizers import for_kernels
+from gtn.nn.optimizers import for_kernels, kept
 from gtn.nn.parameter import Gradient, RowGradient, Table
 
 _ONLY_ROW = np.zeros(1, np.int64)
@@ -85,15 +85,12 @@ class Updater:
         return _as_matrix(self._parameters[path].data, self._parameters[path])
 
     def _mean(self, path: str) -> np.ndarray:
-        if (name := f"average/{path}") not in self._arrays:
-            self._arrays[name] = np.zeros_like(self._weights(path))
-        return self._arrays[name]
+        weights = self._weights(path)
+        return kept(self._arrays, f"average/{path}", weights.shape, weights.dtype)
 
     def _last(self, deed: str, path: str) -> np.ndarray:
         """For each row, the step at which this was last done to it."""
-        if (name := f"{deed}/{path}") not in self._arrays:
-            self._arrays[name] = np.zeros(len(self._weights(path)), np.int64)
-        return self._arrays[name]
+        return kept(self._arrays, f"{deed}/{path}", (len(self._weights(path)),), np.int64)
 
     def state(self) -> dict[str, np.ndarray]:
         optimizer = {f"optimizer/{name}": array for name, array in self._optimizer.state().items()}

@@ -198,7 +198,7 @@ class TestDropout:
         (lambda: nn.Conv2d(4, (1, 2, 3)), "a height and a width"),
         (lambda: nn.Conv2d(4, padding="vaild"), "Did you mean 'valid'"),
         (lambda: nn.Conv1d(4, stride=10**9), "at most 1,024"),
-        (lambda: nn.Linear(10**12)(np.ones((1, 2))), "fewer channels"),
+        (lambda: nn.Linear(10**9)(np.ones((1, 2))), "fewer channels"),
         (lambda: nn.TorchModule(torch.nn.Linear(3, 1))(np.ones((2, 4))), r"shape \(2, 4\).*data.input"),
         (lambda: nn.Dropout(1), "below 1"),
         (lambda: nn.Sequential([nn.ReLU]), "gtn.nn.Layer"),
