@@ -46,9 +46,9 @@ class AudioInput:
         self._bands, self._max_frequency = bands, max_frequency
         _soundfile()
 
-    def __call__(self, sound: Any) -> Graph:
-        named = {"name": os.fspath(sound)} if isinstance(sound, str | os.PathLike) else {}
-        recording = read_recording(sound) if named else _checked(sound, "The recording")
+    def __call__(self, x: Any) -> Graph:
+        named = {"name": os.fspath(x)} if isinstance(x, str | os.PathLike) else {}
+        recording = read_recording(x) if named else _checked(x, "The recording")
         # Powers are added, and not samples, as channels out of phase would cancel.
         powers = sum(mel_powers(each, recording.rate, self._bands, self._max_frequency) for each in recording.samples.T)
         peak = np.max(powers)

@@ -35,10 +35,10 @@ class ImageInput:
             )
         self._height, self._margin = height, margin
 
-    def __call__(self, image: Any) -> Graph:
-        named = {"name": os.fspath(image)} if isinstance(image, str | os.PathLike) else {}
+    def __call__(self, x: Any) -> Graph:
+        named = {"name": os.fspath(x)} if isinstance(x, str | os.PathLike) else {}
         name = named.get("name", "The image")
-        pixels, shrunk_by = read_pixels(image, name)
+        pixels, shrunk_by = read_pixels(x, name)
         if (ink := find_ink(pixels)) is None:
             strip, offset, scale = (
                 np.zeros((self._height, self._height), np.float32),

@@ -49,17 +49,18 @@ class PictureInput:
         self._size = sides
         self._colour = usual.get("colour") if colour is None else colour
         self._stereo = usual.get("stereo") if stereo is None else stereo
-        self._backdrop, self._white = usual.get("backdrop"), usual.get("white")
+        self._backdrop, self._white = (None if usual.get(k) is None else int(usual[k]) for k in ("backdrop", "white"))
         if standardize and not usual:
             raise GTNError("standardize needs a training_set, whose mean and deviation it takes.")
-        self._levels = usual.get("levels") if standardize or (standardize is None and self._backdrop != 0) else None
+        is_standardized = usual and (standardize or (standardize is None and self._backdrop != 0))
+        self._levels = (float(usual["levels"][0]), _DEVIATION / usual["levels"][1]) if is_standardized else None
 
-    def __call__(self, picture: Any) -> Graph:
-        named = {"name": os.fspath(picture)} if isinstance(picture, str | os.PathLike) else {}
-        views, shrunk_by = _views(picture, named.get("name", "The picture"), self._stereo, self._white)
+    def __call__(self, x: Any) -> Graph:
+        named = {"name": os.fspath(x)} if isinstance(x, str | os.PathLike) else {}
+        views, shrunk_by = _views(x, named.get("name", "The picture"), self._stereo, self._white)
         pixels = np.dstack([self._fit(view) for view in views]) if self._stereo else self._fit(views[0])
         if self._levels:
-            pixels = (pixels - self._levels[0]) * (_DEVIATION / self._levels[1])
+            pixels = (pixels - self._levels[0]) * self._levels[1]
         return carry(pixels, columns=(0.0, shrunk_by * views[0].shape[1] / self._size[1]), **named)
 
     def _fit(self, view: np.ndarray) -> np.ndarray:

@@ -39,10 +39,10 @@ class ScanInput:
             )
         self._height, self._widen, self._margin, self._trim = height, widen, margin, trim
 
-    def __call__(self, image: Any) -> Graph:
-        named = {"name": os.fspath(image)} if isinstance(image, str | os.PathLike) else {}
+    def __call__(self, x: Any) -> Graph:
+        named = {"name": os.fspath(x)} if isinstance(x, str | os.PathLike) else {}
         name = named.get("name", "The image")
-        pixels, shrunk_by = read_pixels(image, name)
+        pixels, shrunk_by = read_pixels(x, name)
         grey = np.ascontiguousarray(pixels.mean(2) if pixels.shape[2] > 1 else pixels[..., 0])
         ink = self._scaled(grey, name)
         top, bottom = _written_rows(ink, len(grey)) if self._trim else (0, len(grey))

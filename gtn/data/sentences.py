@@ -64,19 +64,19 @@ class SentenceInput:
     def __init__(self, *, predicate: bool = False) -> None:
         self._predicate = predicate
 
-    def __call__(self, raw: Any) -> Graph:
-        if isinstance(raw, str):
-            raw = tokenize(raw)
-        if isinstance(raw, list | tuple) and all(isinstance(word, str) for word in raw):
-            raw = _with_predicate(raw) if self._predicate else Sentence(tuple(raw))
-        if not isinstance(raw, Sentence):
-            raise GTNError(f"A tagger reads a text or a gtn.data.Sentence, not this {type(raw).__name__}.")
-        if len(raw) > MOST_TOKENS:
+    def __call__(self, x: Any) -> Graph:
+        if isinstance(x, str):
+            x = tokenize(x)
+        if isinstance(x, list | tuple) and all(isinstance(word, str) for word in x):
+            x = _with_predicate(x) if self._predicate else Sentence(tuple(x))
+        if not isinstance(x, Sentence):
+            raise GTNError(f"A tagger reads a text or a gtn.data.Sentence, not this {type(x).__name__}.")
+        if len(x) > MOST_TOKENS:
             raise GTNError(
-                f"A sentence may have {MOST_TOKENS:,} tokens, and this has {len(raw):,}. "
+                f"A sentence may have {MOST_TOKENS:,} tokens, and this has {len(x):,}. "
                 "In a file of columns, put an empty line after each sentence."
             )
-        return carry(raw)
+        return carry(x)
 
 
 def _with_predicate(words: Sequence[str]) -> Sentence:
