@@ -92,7 +92,7 @@ def _prepare(
         raise GTNError("train.patience needs validation data. Set data.valid or data.valid_share.")
     # Tables that come with weights must keep the vocabulary that numbers their rows.
     source = folder if is_under_way else recipe.train.init and RunFolder(recipe.train.init)
-    data.training_set._learned |= team.from_first(source.read_learned if source else dict)
+    data.training_set._learned |= team.from_first(partial(_learned_by, source) if source else dict)
     with seeded(recipe.seed):
         model = Model(recipe, data.symbols, training_set=data.training_set)
         if recipe.data.symbols and not recipe.data.target:
@@ -104,10 +104,18 @@ def _prepare(
         return model, data, Loop(model, data, backend, folder, reporter, team)
 
 
+def _learned_by(run: RunFolder) -> dict[str, Any]:
+    run.read_description()  # which refuses a newer format before its files can look damaged
+    return run.read_learned()
+
+
 def _open(folder: RunFolder, model: Model, loop: Loop, resume: bool) -> None:
     if resume and folder.checkpoint.exists():
         loop.resume()
+        kept = folder.read_weights() if folder.weights.exists() else None
         write_atomically(folder.recipe, model.recipe.to_yaml().encode())  # Its data may have moved.
+        if kept is not None:  # They are sealed to the recipe, in which a later version may have filled in more options.
+            folder.write_weights(kept)
     else:
         folder.clear()
         folder.write_description(Description(model.symbols, model.recipe.plugins(), finished=False))
