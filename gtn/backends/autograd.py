@@ -1,12 +1,13 @@
 """The default backend: gradients for NumPy code, from the autograd package."""
 
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import autograd
 import autograd.numpy as anp
 import numpy as np
-from autograd.extend import defvjp_argnums, primitive
+from autograd.extend import defvjp, defvjp_argnums, primitive
 from autograd.tracer import getval, isbox
 
 from gtn.backends.base import Array, Pullback, no_second_derivative
@@ -34,10 +35,13 @@ def _attached_vjp(positions: Sequence[int], value: Array, arguments: Sequence[An
 
 defvjp_argnums(_attached, _attached_vjp)
 
+_tanh = primitive(np.tanh)
+defvjp(_tanh, lambda y, x: lambda dy: dy * (1 - y * y))  # autograd's own divides by cosh², which overflows.
+
 
 class AutogradBackend(NumpyBackend):
     name = "autograd"
-    functions = anp
+    functions = SimpleNamespace(**vars(anp) | {"tanh": _tanh})
 
     def owns(self, array: object) -> bool:
         return bool(isbox(array))
