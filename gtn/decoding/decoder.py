@@ -4,7 +4,7 @@ import copy
 import math
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from gtn.grammars.spelling import Speller, Words
 from gtn.grammars.weighted import finite_number
 from gtn.graph import Graph
 from gtn.ops.build import linear
+from gtn.ops.prune import check_beam
 from gtn.parallel import parallel_map
 from gtn.symbols import Symbols
 
@@ -74,8 +75,7 @@ class Decoder:
         beam_width: int | None = None,
         budget: int = 250_000,
     ) -> None:
-        if beam is not None and not (isinstance(beam, Real) and beam >= 0):
-            raise GTNError(f"beam must be a number of at least 0, not {beam!r}.")
+        check_beam(beam)
         self._nbest: int = _whole("nbest", nbest, 1, _MOST_READINGS)
         self._beam, self._budget = beam, _whole("budget", budget, 0, 10**12)
         self._width = None if beam_width is None else _whole("beam_width", beam_width, 1, _WIDEST_BEAM)

@@ -66,7 +66,7 @@ def prune(g: Graph | Iterable[Graph], beam: float) -> Any:
 
 def check_beam(beam: float | None) -> None:
     if beam is not None and not (isinstance(beam, Real) and beam >= 0):
-        raise GTNError(f"beam must be a number of at least 0, or None to prune nothing, not {beam!r}.")
+        raise GTNError(f"beam must be a number of at least 0, or None, not {beam!r}.")
 
 
 def within_beam(graphs: list[Graph], beam: float | None) -> list[Graph]:
