@@ -89,3 +89,17 @@ def test_all_in_the_reference_exists():
 def test_a_wrong_entry_shows_from_both_sides(right, wrong):
     listed = set(documented(PAGE.replace(right, wrong)))
     assert listed - surface.to_document() and surface.to_document() - listed
+
+
+def test_the_manual_and_its_examples_use_only_public_names():
+    """Two pages are exempt: one describes the inside, and one names what another library called gtn has."""
+    known = {*OBJECTS, *(name.rpartition(".")[0] for name in OBJECTS), "gtn.plugins"}
+    pages = [surface.ROOT / "README.md", *surface.ROOT.glob("docs/*.md"), *surface.ROOT.glob("docs/examples/**/*.py")]
+    strays = []
+    for page in (page for page in pages if page.name not in ("architecture.md", "migrating.md")):
+        text = page.read_text("utf-8")
+        used = re.findall(r"(?<![\w./-])gtn(?:\.(?:data|features|grammars|losses|nn|testing)\b)?(?:\.\w+)?", text)
+        for module, names in re.findall(r"^from (gtn[\w.]*) import ([\w, ]+)$", text, re.M):
+            used += [f"{module}.{name}" for name in names.split(", ")]
+        strays += [f"{page.name}: {name}" for name in used if name not in known]
+    assert strays == []
