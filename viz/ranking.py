@@ -34,7 +34,7 @@ def rank(lattice: Graph, model: Model | None, count: int) -> Ranking:
     beta = 1 / model.reader.decoding.temperature if model else 1.0
     spelled = [lattice @ linear(path.olabels, lattice.osymbols) for path in paths]
     total, *totals = to_numpy(forward_score([lattice, *spelled], beta)).tolist()
-    return Ranking(paths, [min(math.exp(beta * (own - total)), 1.0) for own in totals], beta == 1)
+    return Ranking(paths, [math.exp(min(beta * (own - total), 0.0)) for own in totals], beta == 1)
 
 
 def unknown_name(text: str, symbols: Symbols | None) -> str | None:

@@ -130,7 +130,8 @@ class Conll(Format):
         if any(isinstance(number, int) and number < 1 for number in (tag, word, *self._columns.values())):
             raise GTNError("Columns count from 1.")
 
-    def read(self, path: Path) -> Dataset:
+    def read(self, path: str | os.PathLike[str]) -> Dataset:
+        path = Path(path)
         if not (sentences := list(self._sentences(read_blocks(path), path, path.name, tagged=True))):
             raise GTNError(f"{path} has no sentences. Give each token a line, with its tag in the last column.")
         return Tagged(sentences)

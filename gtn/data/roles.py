@@ -46,7 +46,8 @@ class Roles(Format):
         if any(number is not None and number < 1 for number in (word, *self.columns.values())):
             raise GTNError("Columns count from 1.")
 
-    def read(self, path: Path) -> Dataset:
+    def read(self, path: str | os.PathLike[str]) -> Dataset:
+        path = Path(path)
         found = [each for rows in read_blocks(path) for each in self._samples(rows, path, path.name, tagged=True)]
         if not found:
             raise GTNError(f"{path} has no roles. Give each predicate a column of brackets, in which it is (V*).")

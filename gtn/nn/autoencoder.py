@@ -22,7 +22,7 @@ class Autoencoder(Unsupervised):
 
     def __init__(self, *, tied: bool = True, sparsity: float = 0.0, noise: float = 0.0, patches: int = 16) -> None:
         self._sparsity, self._noise = checks.amount("sparsity", sparsity), checks.share("noise", noise)
-        self._patches = checks.count("patches", patches)
+        self._patches = checks.count("patches", patches, checks.LARGEST_WINDOW)
         self.decoder, self.decoder_bias = None if tied else Parameter(), Parameter()
 
     def loss(self, layers: Sequence[Layer], batch: Batch) -> Array:

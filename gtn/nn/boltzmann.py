@@ -40,7 +40,10 @@ class RBM(Unsupervised):
     ) -> None:
         if visible not in (None, "binary", "gaussian"):
             raise GTNError(f"There are no {visible!r} units. {did_you_mean(visible, ['binary', 'gaussian'])}")
-        self._steps, self._patches = checks.count("steps", steps), checks.count("patches", patches)
+        self._steps, self._patches = (
+            checks.count("steps", steps),
+            checks.count("patches", patches, checks.LARGEST_WINDOW),
+        )
         self._visible, self._mean_field = visible, mean_field
         self.visible_bias = Parameter()
 

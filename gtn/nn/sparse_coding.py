@@ -32,7 +32,10 @@ class SparseCoding(Unsupervised):
 
     def __init__(self, *, sparsity: float = 0.2, invariant: bool = False, steps: int = 10, patches: int = 8) -> None:
         self._sparsity, self._invariant = checks.amount("sparsity", sparsity), invariant
-        self._steps, self._patches = checks.count("steps", steps), checks.count("patches", patches)
+        self._steps, self._patches = (
+            checks.count("steps", steps),
+            checks.count("patches", patches, checks.LARGEST_WINDOW),
+        )
         self.decoder = Parameter()
 
     def loss(self, layers: Sequence[Layer], batch: Batch) -> Array:

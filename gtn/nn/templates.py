@@ -39,7 +39,8 @@ class Kernel(Layer):
         inputs = _vectors(batch, self._examples)
         if not self.whitening.data.size:
             self.whitening.data = self._inverse_root()
-        features = primitives.affine(self._kernels(inputs.values), self.whitening.value, 0 * self._squares, False)
+        whitening = self.whitening.ensure((len(self._squares),) * 2)
+        features = primitives.affine(self._kernels(inputs.values), whitening, 0 * self._squares, False)
         return inputs.with_values(features)
 
     def _kernels(self, x: Array) -> Array:

@@ -123,7 +123,7 @@ class RunFolder:
         )
 
     def read_description(self) -> Description:
-        if not self.description.is_file():
+        if not os.path.isfile(self.description):
             raise GTNError(f"{self.path} is not a run: it has no run.json. Name the --out folder of gtn train.")
         self._check_members(for_writing=False)
         try:
@@ -163,7 +163,7 @@ class RunFolder:
             write_arrays(self.learned, arrays, {name: learned[name] for name in learned if name not in arrays})
 
     def read_learned(self) -> dict[str, Any]:
-        arrays, others = read_arrays(self.learned) if self.learned.exists() else ({}, {})
+        arrays, others = read_arrays(self.learned) if os.path.exists(self.learned) else ({}, {})
         return {**arrays, **others}
 
     def write_grammars(self, grammars: Mapping[str, list[Graph]]) -> None:

@@ -54,7 +54,7 @@ class Prediction:
 
 
 def share(part: float, whole: float) -> float:
-    return min(math.exp(part - whole), 1.0)
+    return math.exp(min(part - whole, 0.0))
 
 
 def best_answers(lattices: Sequence[Graph], symbols: Symbols, one_path_a_text: bool = False) -> list[Prediction]:

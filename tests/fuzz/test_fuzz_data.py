@@ -1,0 +1,117 @@
+"""Spoiled files of data are refused, or give samples that can be read."""
+
+import io
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+from PIL import Image
+
+import gtn
+from fuzzing import each_of, fuzz, garbled, scrambled, written
+from gtn.data import read_manifest
+from gtn.data.conll import Conll
+from gtn.data.idx import Idx
+from gtn.data.pictures import PictureInput
+from gtn.data.roles import Roles
+from gtn.data.sentences import SentenceInput
+from gtn.data.transcriptions import Transcriptions
+from gtn.decoding.files import read_scores, read_symbols
+from gtn.features.context import ParseLevel
+from gtn.features.vectors import read_vectors
+
+COLUMNS = ["-DOCSTART- X O\n\nEU NNP I-ORG\n# SYM O\n\nPeter NNP B-PER\n", 'word\ttag\n# 1\n1\t"a"\tO\n2\tb c\tB-X\n']
+CONLLU = "# text = Don't\n1-2|Don't|_|_|_|_|_|_|_|_\n1|Do|do|AUX|VB|_|0|root|_|_\n\n1.1|a|a|X|X|_|_|_|_|_\n"
+ROLES = "He - (S(NP*) (ARG0*) (ARG0*)\ntried try.01 (VP* (V*) *\nto - (VP* (ARG1* *\neat eat.01 *))) *) (V*)\n"
+MANIFESTS = ["Scans\npath\ttext\na.png\t007\n\na.png\t\n", 'id,"Text",path\n1,"a ""b"", c",a.png\n']
+ALTO = """<alto xmlns="a"><Description><MeasurementUnit>pixel</MeasurementUnit></Description>
+<Page WIDTH="40" HEIGHT="20"><TextLine ID="a" BASELINE="2 9 30 12" HPOS="2" VPOS="2" WIDTH="30" HEIGHT="12">
+<String CONTENT="ab"/></TextLine></Page></alto>"""
+PAGE = """<?xml version="1.0" encoding="utf-8"?><PcGts><Page imageFilename="a.png" imageWidth="40" imageHeight="20">
+<TextLine id="a"><Coords points="2,2 30,2 30,14 2,14"/><Baseline points="2,9 30,12"/>
+<TextEquiv index="1"><Unicode>a&amp;b</Unicode></TextEquiv></TextLine></Page></PcGts>"""
+
+
+def samples(dataset):
+    return [dataset.sample(index) for index in range(len(dataset))]
+
+
+def read_sentences(data_format, file):
+    read = SentenceInput()
+    each_of(lambda: [read(raw) for _, raw in data_format.inputs(str(file))])
+    for sample in samples(data_format.read(file)):
+        sentence = read(sample.load()).context["input"]
+        assert len(sample.text.split()) == len(sentence)
+        each_of(lambda sentence=sentence: ParseLevel().values(sentence))
+
+
+@pytest.mark.parametrize("texts", [COLUMNS, [CONLLU.replace("|", "\t")]], ids=["columns", "conllu"])
+def test_conll(tmp_path, texts):
+    formats = st.sampled_from([Conll(), Conll(), Conll(tag=2, word=3), Conll("xpos", columns={"xpos": 2, "parse": 9})])
+    files = st.tuples(formats, garbled(texts, ["-DOCSTART-", "1-2", "# a = ", "?"]))
+    fuzz(lambda case: read_sentences(case[0], written(tmp_path / "data", case[1])), files)
+
+
+def test_roles(tmp_path):
+    formats = st.sampled_from([Roles(), Roles(2, {"parse": 3})])
+    files = st.tuples(formats, garbled([ROLES, ROLES.replace(" ", "\t")], ["(V*", "(C-V*)", *"()*"]))
+    fuzz(lambda case: read_sentences(case[0], written(tmp_path / "data", case[1])), files)
+
+
+def test_manifests(tmp_path):
+    (tmp_path / "a.png").touch()
+    texts = garbled(MANIFESTS, ["path", "text", "|"])
+    fuzz(lambda text: samples(read_manifest(written(tmp_path / "all.tsv", text))), texts)
+
+
+def test_word_vectors(tmp_path):
+    def use(text):
+        vectors = read_vectors(written(tmp_path / "vectors", text), str.lower, 2, {"c"})
+        assert np.isfinite(np.stack([*vectors.values()])).all()
+
+    fuzz(use, garbled(["3 2\na 0.5 1\nB\t-1 2\nc 0 3\n", "a 1\nb c 2\n"]))
+
+
+def test_alto_and_page(tmp_path):
+    Image.new("L", (40, 20), 200).save(tmp_path / "a.png")
+
+    def use(text):
+        for sample in samples(Transcriptions().read(written(tmp_path / "a.xml", text))):
+            assert np.asarray(sample.load()).size
+
+    fuzz(use, garbled([ALTO, PAGE], ["utf-16", "mm10", "&x;", "<Page/>", "<TextLine/>", "%00"]))
+
+
+def test_idx(tmp_path):
+    images = [struct.pack(">4I", 0x0803, 2, 2, 2) + bytes(range(8)), struct.pack(">4I2f", 0x0D03, 2, 1, 1, 0, 1)]
+    images.append(struct.pack("<5I", 0x1E3D4C55, 3, 2, 1, 2) + bytes(4))
+    labels, read = struct.pack(">2I2B", 0x0801, 2, 0, 1), PictureInput(16)
+
+    def use(case):
+        written(tmp_path / "train-images-idx3-ubyte", case[0])
+        written(tmp_path / "train-labels-idx1-ubyte", case[1])
+        assert all(np.isfinite(read(each.load()).context["input"]).all() for each in samples(Idx(root=tmp_path)))
+
+    fuzz(use, st.tuples(scrambled(images), st.just(labels)) | st.tuples(st.sampled_from(images), scrambled([labels])))
+
+
+def test_a_recognisers_symbols_and_scores(tmp_path):
+    np.save(array := io.BytesIO(), np.zeros((2, 3), np.float32))
+    valid = {
+        "symbols.txt": "<blank> 0\na 1\nb 2\n",
+        "symbols.json": '{"<blank>": 0, "a": 1, "b": 2}',
+        "scores.csv": "x,y,z\n-1.5,0,2\n1,0.5,0\n",
+        "scores.json": "[[-1.5, 0, 2], [1, 0.5, 0]]",
+        "scores.npy": array.getvalue().decode("latin-1"),
+    }
+
+    def use(case):
+        name, text = case
+        file = written(Path(tmp_path, name), text.encode("latin-1", "replace") if name.endswith("npy") else text)
+        symbols = read_symbols(file) if name.startswith("symbols") else ["", "a", "b"]
+        scores = read_scores(file) if name.startswith("scores") else np.zeros((2, 3))
+        assert 0 <= gtn.Decoder(symbols)(scores).confidence <= 1
+
+    fuzz(use, st.one_of(st.tuples(st.just(name), garbled([text], ["null", *"[]{"])) for name, text in valid.items()))
