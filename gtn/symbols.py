@@ -2,7 +2,8 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import count, repeat
 from typing import Any, overload
 
 import numpy as np
@@ -15,9 +16,7 @@ EPS = -1
 FAIL = -2
 """The label of a failure arc, which is followed only when no other arc has the wanted label."""
 
-
-def _normal(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+_normal = partial(unicodedata.normalize, "NFC")
 
 
 class Symbols(Sequence[str]):
@@ -35,13 +34,15 @@ class Symbols(Sequence[str]):
                 f"Symbols must be a list of names in the order of their labels, or a dict that numbers the names "
                 f"from 0 without gaps. This {type(names).__name__} is neither."
             )
-        self._labels: dict[str, int] = {}
-        for label, name in enumerate(names):
-            if not isinstance(name, str):
-                raise GTNError(f"Symbol {label} is {name!r}, which is not text. Give every symbol as a str.")
-            if (first := self._labels.setdefault(_normal(str(name)), label)) != label:
-                raise GTNError(f"Symbols {first} and {label} are both {name!r}. Give each its own name.")
-        self._names = tuple(self._labels)
+        given = list(names)
+        if not all(map(isinstance, given, repeat(str))):
+            label, name = next(each for each in enumerate(given) if not isinstance(each[1], str))
+            raise GTNError(f"Symbol {label} is {name!r}, which is not text. Give every symbol as a str.")
+        self._names = tuple(map(_normal, map(str, given)))
+        self._labels = dict(zip(self._names, count()))
+        if len(self._labels) < len(self._names):
+            first, name = next(each for each in enumerate(self._names) if self._labels[each[1]] != each[0])
+            raise GTNError(f"Symbols {first} and {self._labels[name]} are both {name!r}. Give each its own name.")
         if separator is None:
             # Marks such as <blank> and [UNK] are found among both characters and words.
             lengths = [len(name) for name in self._names if len(name) < 3 or name[0] + name[-1] not in ("<>", "[]")]

@@ -36,6 +36,6 @@ def loss_from(run: "Run", stage: str, one_input: Any, text: str) -> Loss:
         results = {INPUT: [model.read_input(one_input).with_context(target=target)]}
         for name in run.pipeline.stages:
             results[name] = [graph] if name == stage else run.pipeline._run_stage(name, results)
-        return loss(results[name], [target])[0]
+        return loss(results[name], [model.target_in(results[name][0], target)])[0]
 
     return through_later_stages

@@ -1,5 +1,6 @@
 """The input as something that runs from left to right, and where on it each arc lies."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -38,10 +39,13 @@ class Strip:
 
     def describe(self, start: float, end: float) -> str:
         """Columns and frames count from 0, as in a prediction's tokens. Words count from 1."""
-        first, after = (max(round(self.origin[0] + self.origin[1] * x), 0) for x in (start, end))
         if self.tokens is not None:
-            words = " ".join(self.tokens[first:after][:8])
-            return f"token {after} ({words!r})" if after - first < 2 else f"tokens {first + 1}–{after} ({words!r})"
+            first, after = math.floor(start), math.ceil(end)  # A frame may be only a part of a token.
+            covered = self.tokens[first:after]
+            quote = repr("".join(covered[:30]) if self.unit == "character" else " ".join(covered[:8]))
+            place = f"{self.unit} {after}" if after - first < 2 else f"{self.unit}s {first + 1}–{after}"
+            return f"{place} ({quote})"
+        first, after = (max(round(self.origin[0] + self.origin[1] * x), 0) for x in (start, end))
         return f"{self.unit} {first}" if after - first < 2 else f"{self.unit}s {first}–{after}"
 
 
@@ -62,13 +66,15 @@ def strip_of(context: Mapping[str, Any], graphs: Sequence[Graph]) -> Strip:
             ink, origin = np.nan_to_num(values).clip(0, 1), context.get("columns", (0, 1))
             return Strip(context.get("unit", "column"), values.shape[1], ink, origin=origin)
         return Strip("frame", len(values), _heat_map(values))
+    unit = "token"
     if isinstance(raw, str):
-        raw = list(raw) if steps == len(raw) or steps > len(raw.split()) else raw.split()
+        by_character = steps == len(raw) or steps > len(raw.split())
+        unit, raw = ("character", list(raw)) if by_character else (unit, raw.split())
     elif values is not None and values.ndim == 1 and values.dtype.kind != "f":
         raw = values.tolist()
     if isinstance(raw, list | tuple) and 0 < len(raw) <= _MOST_TOKENS:
         words = [each[0] if isinstance(each, list | tuple) and each else each for each in raw]  # CoNLL rows
-        return Strip("token", len(words), tokens=[str(word) for word in words])
+        return Strip(unit, len(words), tokens=[str(word) for word in words])
     if frames and steps and not reach:
         return Strip("frame", steps, _heat_map(frames._scores.values().reshape(steps, -1)))
     return Strip("position", max(steps, 1))

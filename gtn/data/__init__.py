@@ -15,7 +15,7 @@ from gtn.data.manifest import read_manifest
 from gtn.data.pictures import PictureInput
 from gtn.data.roles import Roles
 from gtn.data.running_text import RunningText
-from gtn.data.samples import Dataset, Format, Sample, TrainingSet
+from gtn.data.samples import Dataset, Format, Pairs, Sample, TrainingSet
 from gtn.data.scans import ScanInput
 from gtn.data.sentences import Sentence, SentenceInput
 from gtn.data.spoken_digits import SpokenDigits
@@ -63,6 +63,7 @@ __all__ = [
     "Format",
     "Idx",
     "ImageInput",
+    "Pairs",
     "PictureInput",
     "Recording",
     "Sample",

@@ -61,6 +61,13 @@ class Batch:
             )
         return cls(xp(*frames).concatenate(frames), np.array([x.shape[0] for x in frames]), seeds_of(keys))
 
+    def unpack(self) -> list[Array]:
+        """The inverse of `pack`: an array for each sample."""
+        if self.lengths is None:
+            return [self.values[row] for row in range(len(self))]
+        samples = [self.values[start:end] for start, end in pairwise(self.offsets.tolist())]
+        return [xp(x).transpose(x, (1, 0, 2)) if x.ndim == 3 else x for x in samples]
+
     @classmethod
     def from_array(cls, x: Array, seeds: np.ndarray | None = None) -> "Batch":
         """From samples of one size, along the first axis: images, sequences or vectors."""
@@ -103,6 +110,8 @@ class Batch:
         return replace(self, values=values)
 
     def _reshape_frames(self, *shape: int) -> "Batch":
+        # With no frames, reshape itself could not tell what a -1 stands for.
+        shape = tuple(math.prod(self.values.shape[1:]) // -math.prod(shape) if size < 0 else size for size in shape)
         return self.with_values(xp(self.values).reshape(self.values, (self.values.shape[0], *shape)))
 
     def to_array(self) -> Array:

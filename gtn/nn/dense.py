@@ -44,11 +44,14 @@ class Linear(Affine):
 class Embedding(Layer):
     """Replaces each whole number below `count` by its own vector of `channels` numbers."""
 
-    pointwise = True
-
     def __init__(self, count: int, channels: int) -> None:
         self._count, self._channels = checks.count("count", count), checks.count("channels", channels)
         self.weight = Table()
+
+    def forward_batch(self, batch: Batch) -> Batch:
+        vectors = self.forward(batch.values)
+        # A sample that was one row of numbers has become a sequence.
+        return Batch.from_array(vectors, batch.seeds) if batch.lengths is None else batch.with_values(vectors)
 
     def forward(self, x: Array) -> Array:
         indices = to_numpy(x)

@@ -23,6 +23,9 @@ from gtn.training.readings import Prediction, best_answers, predict, with_zone
 from gtn.training.storage import damaged
 from gtn.training.taggings import predict_taggings
 
+_UNKNOWN_SCORE = -4.0
+"""Tuned runs rely on it, so it does not follow the Decoder's default."""
+
 
 @dataclass(frozen=True)
 class Decoding:
@@ -54,10 +57,20 @@ class Reader:
     def __init__(self, symbols: Symbols, decode: str, decoding: Decoding, is_tagger: bool = False) -> None:
         self.decoding, self._symbols, self._decoder, self._is_tagger = decoding, symbols, None, is_tagger
         if decode != "viterbi" or decoding.is_constrained or decoding.nbest != 1 or decoding.word_bonus:
-            options = {name: value for name, value in vars(decoding).items() if name != "threshold"}
-            # Only a space divides a run's words: "|" is a character of its texts like any other.
-            delimiter = None if " " in symbols or symbols.separator else ""
-            self._decoder = Decoder(symbols, blank=None, delimiter=delimiter, **options)
+            self._decoder = self._decoder_of(symbols)
+
+    def _decoder_of(self, symbols: Symbols) -> Decoder:
+        options = {name: value for name, value in vars(self.decoding).items() if name != "threshold"}
+        # Only a space divides a run's words: "|" is a character of its texts like any other.
+        delimiter = None if " " in symbols or symbols.separator else ""
+        return Decoder(symbols, blank=None, delimiter=delimiter, unknown_score=_UNKNOWN_SCORE, **options)
+
+    def _search(self, decoder: Decoder, lattices: Sequence[Graph]) -> list[Reading]:
+        """A lattice with symbols of its own needs a decoder of its own."""
+        tables = [lattice.osymbols or self._symbols for lattice in lattices]
+        if all(table == self._symbols for table in tables):
+            return decoder(list(lattices))
+        return [self._decoder_of(table)(lattice) for table, lattice in zip(tables, lattices, strict=True)]
 
     def with_weights(self, **weights: float) -> "Reader":
         """A cheap copy with another `lm_weight`, `word_bonus` or `temperature`."""
@@ -71,12 +84,12 @@ class Reader:
         if not lattices:
             return []
         if self._decoder:
-            return [self._answer(reading) for reading in self._decoder(list(lattices))]
+            return [self._answer(reading) for reading in self._search(self._decoder, lattices)]
         return best_answers(list(map(self._tempered, lattices)), self._symbols, one_path_a_text=self._is_tagger)
 
     def predictions(self, lattices: Sequence[Graph]) -> list[Prediction]:
         if self._decoder and lattices:
-            found = [self._from_search(reading) for reading in self._decoder(list(lattices))]
+            found = [self._from_search(reading) for reading in self._search(self._decoder, lattices)]
         elif self._is_tagger and lattices:
             found = predict_taggings(list(map(self._tempered, lattices)), self._symbols)
         else:

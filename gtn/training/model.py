@@ -88,6 +88,16 @@ class Model:
             return replace(self.builder, symbols=self.outputs).build(self.recipe.data.target)(text)
         return tag_target(text, self.outputs) if self.texts == "tags" else self.outputs.encode(text)
 
+    def target_in(self, lattice: Graph, target: list[int] | Graph) -> list[int] | Graph:
+        """A target in the lattice's numbering. A stage may name its labels anew for each input, as for any word."""
+        own = lattice.osymbols
+        if own is None or own == self.outputs or isinstance(target, Graph):
+            return target
+        names = [self.outputs[label] for label in target]
+        if lacking := [name for name in dict.fromkeys(names) if name not in own]:
+            return gtn.linear(names, Symbols([*own, *lacking], self.outputs.separator))
+        return own.encode(names)
+
     def lattices(self, graphs: Sequence[Graph | GTNError]) -> list[Graph | GTNError]:
         """The pipeline's output for each input, or the error that this input alone runs into."""
         good = [graph for graph in graphs if isinstance(graph, Graph)]

@@ -129,7 +129,8 @@ class Supervised(Objective):
 
         def total() -> Array:
             lattices = pipeline([example.graph for example in examples])
-            each = self._loss(lattices, [example.target for example in examples])
+            targets = map(self.model.target_in, lattices, [example.target for example in examples])
+            each = self._loss(lattices, list(targets))
             if np.shape(each) != losses.shape:
                 raise GTNError(f"{loss_named.place} must return an array of one loss a lattice.")
             losses[:] = to_numpy(each)

@@ -117,6 +117,20 @@ def test_a_packed_batch_matches_torch_on_each_sample(case, backend):
         np.testing.assert_allclose(found, right.numpy(), rtol=1e-4, atol=5e-4)
 
 
+@pytest.mark.parametrize("samples", [images(), sequences(), [np.arange(3), np.arange(0)]])
+def test_unpacking_undoes_packing(samples):
+    for found, sample in zip(nn.Batch.pack(samples).unpack(), samples, strict=True):
+        np.testing.assert_array_equal(found, sample, strict=True)
+
+
+def test_an_embedding_makes_a_sequence_of_each_row_of_numbers():
+    network, indices = nn.Sequential([nn.Embedding(4, 2), nn.Conv1d(3)]), np.array([[3, 0, 3], [1, 3, 0]])
+    with nn.initializing(0):
+        np.testing.assert_allclose(network(indices), network.forward_batch(nn.Batch.pack(list(indices))).unpack())
+    with pytest.raises(gtn.GTNError, match="a sample is only 1 × 0"):
+        network(indices[:, :0])
+
+
 @pytest.mark.parametrize("backend", ["autograd", "torch"])
 def test_an_embedding_adds_up_the_gradients_of_a_repeated_row(backend):
     layer, indices = nn.Embedding(4, 2), np.array([[3, 0, 3], [1, 3, 0]])

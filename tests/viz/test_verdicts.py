@@ -103,6 +103,17 @@ def test_tokens_are_named():
     assert "at token 1 ('Call'), where the stage 'capitals' prefers 'name' to 'other' by 2.00" in sentence
 
 
+@pytest.mark.parametrize(
+    ("target", "place"), [("aabaaa", "character 2 ('y')"), ("aaabaa", "character 2 ('y')"), ("aaaaba", "3 ('z')")]
+)
+def test_a_frame_that_is_part_of_a_character_names_that_character(target, place):
+    class TwoFramesEach(gtn.Transformer):
+        def transform(self, graph):
+            return gtn.emissions(np.tile([1.0, 0.0], (6, 1)), symbols="ab").with_context(**graph.context)
+
+    assert place in judged(TwoFramesEach(), "xyz", target)[2]
+
+
 def test_a_graph_may_be_the_input_and_labels_or_an_acceptor_the_target():
     scores = frames_saying("ab", "abc")
     assert judged(Prune(1), gtn.emissions(scores), [0, 2])[:2] == ("beam", "prune")

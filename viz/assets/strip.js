@@ -33,7 +33,8 @@ function drawStrip(strip, scale) {
 }
 
 function describePlace(strip, { start, end }) {
-  const [first, after] = [start, end].map((x) => Math.max(Math.round(strip.origin[0] + strip.origin[1] * x), 0));
+  const inFile = (x) => Math.max(Math.round(strip.origin[0] + strip.origin[1] * x), 0);
+  const [first, after] = strip.tokens ? [Math.floor(start), Math.ceil(end)] : [inFile(start), inFile(end)];
   if (after - first < 2) return `${strip.unit} ${strip.tokens ? after : first}`;
   return `${strip.unit}s ${strip.tokens ? first + 1 : first}–${after}`;
 }
