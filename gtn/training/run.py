@@ -165,6 +165,9 @@ def _check_symbols(model: Model, dataset: Dataset, reporter: Reporter) -> None:
             f"The run knows none of the data's tags, such as {lacking[0]!r}. It has "
             f"{listing(model.outputs, 4)}. Give the file the same columns as the training data."
         )
+    [lattice] = model.lattices([attempt(model.read_sample, dataset.sample(0))])
+    if isinstance(lattice, Graph) and lattice.osymbols not in (None, model.outputs):  # an open vocabulary
+        return
     reporter.say(
         f"The run lacks {counted(len(lacking), 'symbol')} of the data, and is wrong wherever one occurs: "
         f"{listing(map(repr, lacking), 8)}. It has {listing(map(repr, model.outputs), 8)}."

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+import toy_task
 from gtn.recipes import built_in
 
 
@@ -41,3 +42,9 @@ def test_a_mistake_is_one_message_and_status_2(cli, tmp_path, monkeypatch, argum
     status, out, err = cli(*arguments.split())
     assert (status, out, err.count("\n")) == (2, "", 1) and message in err
     assert not list(tmp_path.iterdir())
+
+
+def test_eval_names_the_symbols_that_the_run_lacks(train_toy, cli, tmp_path):
+    data = toy_task.write_manifest(tmp_path, [("ab", "ab"), ("ab", "aB")])
+    status, _, messages = cli("eval", train_toy().path, data)
+    assert status == 0 and "lacks 1 symbol of the data" in messages and "'B'" in messages
