@@ -138,7 +138,7 @@ def _labels(
             raise GTNError(f"Sample {sample} has {len(row)} labels, but its length is {needed}. Check the lengths.")
     labels, bounds = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
     for at in np.flatnonzero((labels < 0) | (labels >= classes) | (labels == (-1 if blank is None else blank))):
-        sample = bounds.searchsorted(at, "right") - 1
+        sample = int(bounds.searchsorted(at, "right")) - 1
         place = f"In sample {sample}, target[{at - bounds[sample]}]"
         if labels[at] == blank:
             raise GTNError(
