@@ -66,7 +66,7 @@ def test_substrings_have_one_path_for_each_way_to_cut():
 
 
 @pytest.mark.parametrize("backend", ["autograd", "torch"])
-def test_word_segmentation_learns_and_finds_words_that_it_never_saw(backend, rng, tmp_path, cli):
+def test_word_segmentation_learns_and_finds_words_that_it_never_saw(backend, rng, tmp_path, cli, capsys):
     pytest.importorskip(backend)
     names = ["".join(rng.choice(list("aeioulmnr"), rng.integers(2, 6))).title() for _ in range(120)]
     sentences = [f"{name} {rng.choice(['met', 'saw'])} {rng.choice(['the mat', 'them at sea'])}" for name in names]
@@ -74,6 +74,7 @@ def test_word_segmentation_learns_and_finds_words_that_it_never_saw(backend, rng
     run = train("word_segmentation", tmp_path / "run", f"data.train={file}", "data.valid_share=0", f"backend={backend}")
 
     assert run.evaluate(write_treebank(tmp_path / "test.conllu", sentences[100:]))["accuracy"] >= 0.9
+    assert "lacks" not in capsys.readouterr().err
     assert "never offers 'www" in (run.path / "skipped.txt").read_text()
     found = json.loads(cli("word_segmentation", "predict", run.path, "Émilemetthemat", "--nbest", 2, "--json"))
     assert found["text"] == "Émile met the mat" != found["alternatives"][0]["text"]
