@@ -174,7 +174,7 @@ class Conll(Format):
             cells = columns_of(rows, path, width)
             sentence = Sentence(cells[word - 1], {column: cells[number - 1] for column, number in named.items()})
             text = " ".join(tags := cells[tag - 1] if tagged else ())
-            if tuple(text.split()) != tags:
+            if len(text.split()) != len(tags) or not all(map(str.strip, tags)):
                 line = next(line for line, row in rows if len(row[tag - 1].split()) != 1)
                 raise GTNError(f"{path}:{line}: the tag is empty or holds a space. Write one word, or ? if unknown.")
             yield f"{name}:{rows[0][0]}", sentence, text

@@ -183,6 +183,6 @@ class Loop:
         if snapshot.position.phase >= len(self._phases):
             raise damaged(self._folder.checkpoint, "it is in a phase that the recipe lacks")
         self._position = snapshot.position
-        self._main.epochs = self._position.epochs or self._main.epochs
+        self._main.epochs = min(self._position.epochs or self._main.epochs, self._main.epochs)
         assign_weights(self._parameters, snapshot.weights, self._folder.checkpoint)
         self._phase.updater.load_state(snapshot.updates)

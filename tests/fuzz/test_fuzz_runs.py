@@ -174,4 +174,7 @@ def test_checkpoints(folder):
         forge(copy_of(folder / "stopped") / "checkpoint.safetensors", content)
         predict(train("tags", "train.epochs=2", out="spoiled", resume=True), "tags")
 
-    fuzz(use, forgeries(folder / "stopped/checkpoint.safetensors"), share=0.2)
+    arrays, position = read_arrays(file := folder / "stopped/checkpoint.safetensors")
+    use((arrays, position | {"epochs": 5}))
+    assert len((folder / "spoiled/metrics.jsonl").read_text().splitlines()) == 2  # The recipe's number holds.
+    fuzz(use, forgeries(file), share=0.2)

@@ -80,6 +80,10 @@ def test_a_column_of_numbers_does_not_make_the_word_a_feature(tmp_path, pos):
     assert (sample.load().words, sample.load().columns) == (("His", "dog"), {"pos": ("PRP", "NN")})
 
 
+def test_a_tag_may_end_in_any_kind_of_space(tmp_path):
+    assert Conll().read(written(tmp_path / "c", "a O\xa0\nb B-X\n")).sample(0).text.split() == ["O", "B-X"]
+
+
 def test_a_mask_of_another_shape_in_a_saved_graph(tmp_path):
     gtn.save(gtn.linear([0, 1]).with_attrs(x=np.ma.masked_equal([0, 1], 0)), tmp_path / "g")
     fields, arrays = parts_of(tmp_path / "g")
