@@ -120,7 +120,8 @@ class Conll(Format):
     """CoNLL columns or CoNLL-U. Columns count from 1, and CoNLL-U's also have their names.
 
     `word` is by default the first column, or the second if the first numbers the tokens. `tag` is by default
-    the last, or `upos`. `columns` names others, for features to use.
+    the last, or `upos`. `columns` names others, for features to use. If the first numbers the tokens and
+    `columns` names the second, they all move up by one.
     """
 
     def __init__(
@@ -156,8 +157,10 @@ class Conll(Format):
             raise GTNError(f"{path} has no column named {tag!r}. {did_you_mean(tag, named)}")
         width = _usual_width(blocks)
         blocks = list(filter(None, (_without_titles(rows, width) for rows in blocks)))
-        if not word and (word := 2 if width > 1 and _is_numbered(blocks) else 1) == 2 and 2 in named.values():
-            named = {column: number + 1 for column, number in named.items()}  # They were counted from the word.
+        if not word:
+            word = 2 if width > 1 and _is_numbered(blocks) else 1
+            if word == 2 and 2 in named.values():  # The columns were counted as if the word came first.
+                named = {column: number + 1 for column, number in named.items()}
         tag = named[tag] if isinstance(tag, str) else tag or width
         if word > width or (tagged and (tag > width or tag == word)):
             raise GTNError(

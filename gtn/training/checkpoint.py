@@ -1,7 +1,7 @@
 """All that a run needs to go on as if it had never stopped."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Annotated
 
@@ -44,8 +44,8 @@ class Position:
 
     def check(self) -> None:
         """Raises ValueError if a file gave a field what training never does."""
-        for each in fields(self):
-            TypeAdapter(each.type).validate_python(getattr(self, each.name), strict=True)
+        for name, annotation in Position.__annotations__.items():
+            TypeAdapter(annotation).validate_python(getattr(self, name), strict=True)
         numbers = [row.get("epoch") for row in filter(None, [self.start, *self.history])]
         if not all(isinstance(number, int) for number in numbers) or not all("loss" in row for row in self.history):
             raise ValueError("an epoch lacks some of its metrics")
