@@ -23,13 +23,13 @@ pipeline:
         - layer_norm
   - segmenter: {max_width: 12, step: 4}
   - recognizer:
-      hidden: 96
+      hidden: 128
       network:
         - distort: {slant: 0.1, scale: 0.08, elastic: 0.03}
         - group_norm  # without this, training can stall with nothing read
-        - conv2d: {channels: 16, kernel: 5, stride: 2}
+        - conv2d: {channels: 24, kernel: 5, stride: 2}
         - relu
-        - conv2d: 32
+        - conv2d: 40
         - relu
         - max_pool
         - layer_norm
@@ -37,12 +37,12 @@ pipeline:
         - relu
         - max_pool: {size: [2, 1]}
         - layer_norm
-        - conv2d: 80
+        - conv2d: 96
         - relu
         - max_pool: {size: [2, 1]}
         - layer_norm
-        - conv1d: 128
-        - residual: [layer_norm, {conv1d: 128}, relu]
+        - conv1d: 160
+        - residual: [layer_norm, {conv1d: 160}, relu]
         - layer_norm
   - compose: {grammar: amount}
   - normalize_zones
@@ -51,8 +51,8 @@ loss: nll
 decode: most_probable
 
 train:
-  samples: 64000
+  samples: 112000
   batch_size: 16
   keep: last  # a few validation samples cannot tell the late epochs apart
   optimizer:
-    muon: {rate: 3e-3, betas: [0.9, 0.98], weight_decay: 0.1, clip: 5, schedule: cosine}
+    muon: {rate: 4e-3, betas: [0.9, 0.98], weight_decay: 0.1, clip: 5, schedule: cosine}
