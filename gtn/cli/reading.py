@@ -78,8 +78,9 @@ def _results(opened: Any, team: Any, arguments: list[str]) -> Iterator[tuple[str
         yield from zip(names, team.merge(of_share(team.share(named))), strict=True)
 
 
-def _print_prediction(name: str, result: Any) -> None:
-    fit = "" if result.fit is None else f"\tfit {result.fit:.2g}"
+def _print_prediction(name: str, result: Any, decoding: Any) -> None:
+    forbids_nothing = decoding.pattern is None and decoding.lexicon is None  # A language model only weighs texts.
+    fit = "" if forbids_nothing else f"\tfit {result.fit:.2g}"
     words, text = result.input_words, result.text
     text = " ".join(map("/".join, zip(words, text.split(), strict=True))) if words else text
     print(f"{name}\t{text}\t{result.confidence:.3f}{fit}" + "\trejected" * bool(result.rejected))
@@ -164,6 +165,7 @@ def predict(
     status is 2.
     """
     from gtn.training.progress import Reporter
+    from gtn.training.run import model_of
     from gtn.training.team import local_rank
 
     failures, settings = 0, {"lm_weight": lm_weight, "word_bonus": word_bonus, "nbest": nbest}
@@ -183,7 +185,7 @@ def predict(
             elif as_json:
                 print(json.dumps({"input": name, **result.to_dict()}))
             else:
-                _print_prediction(name, result)
+                _print_prediction(name, result, model_of(opened).reader.decoding)
     if team.is_first and failures < count:
         _report_speed(count - failures, began)
     if failures:

@@ -89,6 +89,9 @@ def test_the_commands_take_constraints_and_remember_tuned_ones(train_toy, tmp_pa
     assert output("eval", run, manifest, "--pattern", "ab|ba")["accuracy"] == 1
     assert len(output("predict", run, frames, "--lexicon", words, "--nbest", 2)["alternatives"]) == 1
     assert cli("predict", run, frames, "--nbest", 3)[1].count("\talternative\n") == 2
+    (model := tmp_path / "words.arpa").write_text(ARPA)
+    assert "\tfit " in cli("predict", run, frames, "--lexicon", words, "--lm", model)[1]
+    assert cli("predict", run, frames, "--lm", model)[1].count("\t") == 2
     assert output("tune", run)["count"] == 16
     assert output("tune", run, manifest, "--pattern", "ab|ba")["accuracy"] == 1
     assert output("predict", run, frames).items() >= {"text": "ab", "rejected": False}.items()
