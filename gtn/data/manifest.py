@@ -3,12 +3,12 @@
 import csv
 import os
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 from gtn.data.classes import ClassFolders
 from gtn.data.samples import Dataset, Sample
@@ -64,7 +64,7 @@ def read_manifest(path: str | os.PathLike[str], *, labelled: bool = True) -> Dat
     for number, line in lines:
         if fields := header.fields(line, f"{path}:{number}"):
             file = os.path.join(folder, os.path.expanduser(fields[0]))
-            if not os.path.isfile(file) and not os.path.isfile(file := file.replace("\\", "/")):
+            if not os.path.isfile(file) and not os.path.isfile(file := normalize("NFC", file.replace("\\", "/"))):
                 missing.append((number, file))
             rows.append((number, file, plain_text(fields[1])))
     if missing:
@@ -78,7 +78,7 @@ def read_manifest(path: str | os.PathLike[str], *, labelled: bool = True) -> Dat
 
 def plain_text(text: str) -> str:
     """A label in NFC, with no outer spaces, and a plain space for every other kind."""
-    return unicodedata.normalize("NFC", _ANY_SPACE.sub(" ", text)).strip()
+    return normalize("NFC", _ANY_SPACE.sub(" ", text)).strip()
 
 
 @dataclass(frozen=True)

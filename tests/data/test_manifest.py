@@ -63,6 +63,11 @@ def test_quotes_around_a_text_belong_to_it_in_a_tsv_but_not_in_a_csv(read):
     assert read('path,text\nscans/0.png,"1,5"\n').sample(0).text == "1,5"
 
 
+def test_a_path_with_a_decomposed_accent_finds_its_file(read, tmp_path):
+    (tmp_path / "café.png").touch()
+    assert read("path,text\ncafe\u0301.png,1\n").sample(0).load().samefile(tmp_path / "café.png")
+
+
 def test_a_sample_is_named_after_its_line(read):
     assert read("path,text\n\nscans/0.png,1\n").sample(0).name == "train.tsv:3"
 
