@@ -86,7 +86,7 @@ def isolated_accuracy(out: Path) -> str:
 
 
 def main(folder: Path) -> None:
-    losses = sorted(gtn.losses._LOSSES, key=lambda name: name != "nll")
+    losses = sorted(gtn.losses._LOSSES.keys() - {"token_nll", "squared_error"}, key=lambda name: (name != "nll", name))
     onward = [f"train.init={folder / 'nll'}", f"train.optimizer.rate={MORE_RATE}", "seed=1"]
     workers, os.environ["GTN_NUM_THREADS"] = num_threads(), "1"  # a run to each core
     with ProcessPoolExecutor(workers) as pool:

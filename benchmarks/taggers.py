@@ -23,7 +23,7 @@ TASKS = {  # The recipe, the data's folder, the network and the epochs.
     "pos": ("pos", "ud-ewt", WINDOW, 5),
     "chunk": ("chunk", "conll2000", WINDOW, 5),
     "ner": ("ner", "wnut17", WINDOW, 10),
-    "srl": ("srl", "propbank-ewt", SENTENCE, 2),
+    "srl": ("srl", "propbank-ewt", SENTENCE, 1),
 }
 ROWS = {  # The title, and the tasks that it applies to.
     "word": ("Word-level likelihood", [*TASKS]),
@@ -78,7 +78,7 @@ class Table:
         recipe, folder, network, epochs = TASKS[task]
         name, stage = f"{task}-{row}", "tagger"
         if row == "multitask":
-            name, recipe, folder, stage = row, row, ".", row
+            name, recipe, folder, stage, epochs = row, row, ".", row, 5
         overrides = [
             f"pipeline.{stage}.features=[{', '.join(self.features(task, row))}]",
             f"pipeline.{stage}.network={network}",
